@@ -1,0 +1,69 @@
+---
+argument_specs:
+  main:
+    short_description: Settings and host inspection shared by the other Holdfast roles
+    description:
+      - Detects the host's layout and sets the fact C(holdfast_host). Changes nothing.
+      - An empty option is detected, or taken from the layout.
+    options:
+      holdfast_layout:
+        description: Whose paths and unit names the host has.
+        type: str
+        choices: [auto, openshift3, kubeadm]
+        default: auto
+      holdfast_node_name:
+        description: >-
+          The host's name as a Node. By default C(openshift_kubelet_name_override), else the kubelet's
+          own setting, else the host name.
+        type: str
+      holdfast_master:
+        description: The inventory host that approves certificate requests. By default the first of the group C(masters).
+        type: str
+      holdfast_kubeconfig:
+        description: An administrator's kubeconfig, as a path on the masters.
+        type: str
+        default: ""
+      holdfast_api_host:
+        description: Where a master reaches its own API server. By default its C(--bind-address), else 127.0.0.1.
+        type: str
+        default: ""
+      holdfast_api_port:
+        description: That server's port. By default its C(--secure-port), else the kubeconfig's port.
+        type: raw
+        default: ""
+      holdfast_manifest_dir:
+        description: The folder of static-pod manifests.
+        type: str
+        default: ""
+      holdfast_runtime_endpoint:
+        description: The container runtime's socket.
+        type: str
+        default: ""
+      holdfast_kubelet_unit:
+        description: The kubelet's systemd unit.
+        type: str
+        default: ""
+      holdfast_cert_dir:
+        description: The kubelet's certificate folder.
+        type: str
+        default: ""
+      holdfast_node_kubeconfig:
+        description: The kubeconfig that the kubelet uses once it has joined.
+        type: str
+        default: ""
+      holdfast_bootstrap_kubeconfig:
+        description: The kubeconfig with which the kubelet asks for its first certificate.
+        type: str
+        default: ""
+      holdfast_pod_timeout:
+        description: Seconds for each stop, start, restart or replacement of static pods.
+        type: int
+        default: 300
+      holdfast_pod_stable_for:
+        description: Seconds that new containers must stay up and pass their probes.
+        type: int
+        default: 2
+      holdfast_restart_dnsmasq:
+        description: Restart dnsmasq on a master whose API is down because etcd's name does not resolve.
+        type: bool
+        default: false

@@ -1,0 +1,20 @@
+---
+argument_specs:
+  main:
+    short_description: Run holdfast doctor on a host and fetch its bundle
+    description:
+      - Sets the fact C(holdfast_diagnose_report), and leaves nothing on the host.
+      - C(holdfast_kubeconfig), C(holdfast_manifest_dir) and C(holdfast_runtime_endpoint) are passed on where set.
+    options:
+      holdfast_diagnose_dest:
+        description: The folder on the controller that receives C(HOST.tar.gz).
+        type: str
+        default: holdfast-bundles
+      holdfast_diagnose_executable:
+        description: The executable's path on the controller. By default the one shipped with the roles, else the one on C($PATH).
+        type: str
+        default: ""
+      holdfast_diagnose_fail:
+        description: Fail a host that has a fault, after its bundle is saved.
+        type: bool
+        default: true

@@ -1,0 +1,19 @@
+---
+# Makes sure that a kubelet without a client certificate can ask for one.
+- name: Refuse a node that cannot ask for a certificate
+  ansible.builtin.fail:
+    msg: >-
+      The kubelet's client certificate is {{ holdfast_host.kubelet.client_certificate }}, and there is no
+      {{ holdfast_host.paths.bootstrap_kubeconfig }} with which to ask for one.
+      Set holdfast_join_bootstrap_src to a bootstrap kubeconfig on the controller.
+  when: not holdfast_host.kubelet.can_bootstrap and not holdfast_join_bootstrap_src
+
+# The only task of these roles that needs Python on the host: raw would put the credential on a
+# command line.
+- name: Install the bootstrap kubeconfig
+  ansible.builtin.copy:
+    src: "{{ holdfast_join_bootstrap_src }}"
+    dest: "{{ holdfast_host.paths.bootstrap_kubeconfig }}"
+    mode: "0600"
+  diff: false
+  when: holdfast_join_bootstrap_src | length > 0

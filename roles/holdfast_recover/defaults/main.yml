@@ -1,0 +1,3 @@
+---
+# meta/argument_specs.yml describes these.
+holdfast_recover_force: false

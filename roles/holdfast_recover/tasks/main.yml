@@ -1,0 +1,18 @@
+---
+- name: Check the kubelet's unit and the master
+  ansible.builtin.include_role:
+    name: holdfast
+    tasks_from: require_kubelet
+
+- name: Make the kubelet ask for new certificates
+  ansible.builtin.include_tasks: stop.yml
+  when:
+    - holdfast_host.kubelet.running
+    - >-
+      holdfast_recover_force | bool or
+      holdfast_host.kubelet.client_certificate != 'present' or
+      holdfast_host.kubelet.serving_certificate != 'present'
+
+- name: Start the kubelet and approve its requests
+  ansible.builtin.include_role:
+    name: holdfast_join

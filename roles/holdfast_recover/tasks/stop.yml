@@ -1,0 +1,35 @@
+---
+# A running kubelet may still work with the certificates in its memory. It is stopped only when it
+# has a way back: bootstrap credentials, and an API to present them to.
+- name: Provide bootstrap credentials
+  ansible.builtin.include_role:
+    name: holdfast_join
+    tasks_from: credentials
+  when: holdfast_host.kubelet.client_certificate != 'present'
+
+- name: Make sure of the API, on the master
+  delegate_to: "{{ holdfast_master }}"
+  block:
+    - name: Restart dnsmasq if it keeps the API from etcd
+      ansible.builtin.import_role:
+        name: holdfast
+        tasks_from: dnsmasq
+      when: holdfast_restart_dnsmasq | bool
+
+    - name: Wait for an API that can issue certificates
+      wait_for_api:
+        kubeconfig: "{{ holdfast_host.paths.kubeconfig }}"
+        timeout: "{{ holdfast_join_timeout | default(omit) }}"
+
+- name: Report the kubelet that would be restarted
+  ansible.builtin.debug:
+    msg: >-
+      {{ holdfast_host.kubelet.unit }} would be restarted. Its client certificate is
+      {{ holdfast_host.kubelet.client_certificate }}, its serving certificate {{ holdfast_host.kubelet.serving_certificate }}.
+  changed_when: true
+  when: ansible_check_mode
+
+- name: Stop the kubelet
+  ansible.builtin.include_role:
+    name: holdfast
+    tasks_from: stop_kubelet

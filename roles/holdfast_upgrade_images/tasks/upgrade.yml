@@ -1,0 +1,21 @@
+---
+# `extra_images` has every new image present before the first pod is stopped. Left unset,
+# `rollback` spares etcd, whose data may already be migrated.
+- name: Replace the manifest of {{ item.name }}
+  static_pod_cycle:
+    name: "{{ item.file }}"
+    state: started
+    content: "{{ holdfast_upgrade_images_new | string }}"
+    extra_images: "{{ holdfast_upgrade_images_to.values() | unique | list }}"
+    auth_file: "{{ holdfast_upgrade_images_auth_file | default(omit, true) }}"
+    rollback: "{{ omit if holdfast_upgrade_images_rollback | bool else false }}"
+    manifest_dir: "{{ holdfast_host.paths.manifest_dir }}"
+    runtime_endpoint: "{{ holdfast_runtime_endpoint | default(omit, true) }}"
+    timeout: "{{ holdfast_pod_timeout }}"
+    stable_for: "{{ holdfast_pod_stable_for }}"
+  register: holdfast_upgrade_images_result
+
+- name: Note the upgrade of {{ item.name }}
+  ansible.builtin.set_fact:
+    holdfast_upgrade_images_done: "{{ [item] + holdfast_upgrade_images_done }}"
+  when: holdfast_upgrade_images_old_image != holdfast_upgrade_images_to[item.name] and not ansible_check_mode

@@ -1,0 +1,7 @@
+---
+# meta/argument_specs.yml describes these.
+holdfast_upgrade_kubelet_command: ""
+holdfast_upgrade_kubelet_tasks: ""
+holdfast_upgrade_kubelet_check: ""
+holdfast_upgrade_kubelet_sandbox_image: ""
+holdfast_upgrade_kubelet_auth_file: ""

@@ -1,0 +1,30 @@
+---
+argument_specs:
+  main:
+    short_description: Upgrade the kubelet while the static pods are stopped
+    description:
+      - Stops the static pods and the kubelet, runs your upgrade, and brings both back whether or not it worked.
+      - Use it in a play with C(serial=1). The options of the roles C(holdfast), C(holdfast_wait) and C(holdfast_join) apply too.
+    options:
+      holdfast_upgrade_kubelet_command:
+        description: The upgrade, as commands for C(/bin/sh -e) on the host. Give this or C(holdfast_upgrade_kubelet_tasks).
+        type: str
+        default: ""
+      holdfast_upgrade_kubelet_tasks:
+        description: The upgrade, as a file of tasks on the controller.
+        type: str
+        default: ""
+      holdfast_upgrade_kubelet_check:
+        description: >-
+          A read-only shell command that succeeds once the upgrade is done. A host that passes it is not
+          upgraded again, and one that fails it afterwards fails. It also runs in check mode.
+        type: str
+        default: ""
+      holdfast_upgrade_kubelet_sandbox_image:
+        description: The new kubelet's sandbox image, to have present before anything is stopped.
+        type: str
+        default: ""
+      holdfast_upgrade_kubelet_auth_file:
+        description: Registry credentials, as a path on the host. By default the kubelet's.
+        type: str
+        default: ""

@@ -1,0 +1,31 @@
+---
+- name: Check all that can be checked while everything still runs
+  ansible.builtin.import_tasks: preflight.yml
+
+- name: See whether the upgrade is already done
+  ansible.builtin.raw: /bin/sh -ec {{ holdfast_upgrade_kubelet_check | quote }} </dev/null
+  register: holdfast_upgrade_kubelet_before
+  check_mode: false
+  changed_when: false
+  failed_when: false
+  when: holdfast_upgrade_kubelet_check | length > 0
+
+- name: Upgrade with the static pods stopped
+  block:
+    - name: Stop everything and upgrade
+      ansible.builtin.include_tasks: upgrade.yml
+      when: holdfast_upgrade_kubelet_before.rc | default(1) != 0
+
+  # Also after an upgrade that is already done: its run may have been killed with the pods stopped.
+  always:
+    - name: Bring the kubelet and the static pods back
+      ansible.builtin.import_tasks: bring_back.yml
+
+- name: Wait for the control plane
+  ansible.builtin.include_role:
+    name: holdfast_wait
+  when: holdfast_host.is_master and not ansible_check_mode
+
+- name: Approve what the new kubelet asks for, and wait for the node
+  ansible.builtin.include_role:
+    name: holdfast_join

@@ -1,0 +1,38 @@
+---
+# A new sandbox image makes the kubelet recreate every pod, so it has to be here beforehand.
+- name: Stop the static pods
+  static_pod_cycle:
+    name: all
+    state: stopped
+    extra_images: "{{ [holdfast_upgrade_kubelet_sandbox_image] | select | list }}"
+    auth_file: "{{ holdfast_upgrade_kubelet_auth_file | default(omit, true) }}"
+    manifest_dir: "{{ holdfast_manifest_dir | default(omit, true) }}"
+    runtime_endpoint: "{{ holdfast_runtime_endpoint | default(omit, true) }}"
+    timeout: "{{ holdfast_pod_timeout }}"
+
+- name: Report the upgrade that would be made
+  ansible.builtin.debug:
+    msg: "{{ holdfast_host.kubelet.unit }} would be stopped, upgraded and started."
+  changed_when: true
+  when: ansible_check_mode
+
+- name: Stop the kubelet
+  ansible.builtin.include_role:
+    name: holdfast
+    tasks_from: stop_kubelet
+
+- name: Run the upgrade's command
+  ansible.builtin.raw: /bin/sh -ec {{ holdfast_upgrade_kubelet_command | quote }} </dev/null
+  changed_when: true
+  when: holdfast_upgrade_kubelet_command | length > 0
+
+- name: Run the upgrade's tasks
+  ansible.builtin.include_tasks: "{{ holdfast_upgrade_kubelet_file }}"
+  when: holdfast_upgrade_kubelet_tasks | length > 0
+
+- name: Make sure that the upgrade took effect
+  ansible.builtin.raw: >-
+    /bin/sh -ec {{ holdfast_upgrade_kubelet_check | quote }} </dev/null ||
+    { echo 'holdfast_upgrade_kubelet_check still fails after the upgrade.'; exit 1; }
+  changed_when: false
+  when: holdfast_upgrade_kubelet_check | length > 0

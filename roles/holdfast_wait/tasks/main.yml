@@ -1,0 +1,38 @@
+---
+- name: Restart dnsmasq if it keeps the API from etcd
+  ansible.builtin.include_role:
+    name: holdfast
+    tasks_from: dnsmasq
+  vars:
+    holdfast_dnsmasq_api_host: "{{ holdfast_host.api_host }}"
+    holdfast_dnsmasq_api_port: "{{ holdfast_host.api_port }}"
+  when: holdfast_restart_dnsmasq | bool
+
+# `host` keeps a load balancer from answering for this master.
+- name: Wait for this master's API, its storage and its pods
+  wait_for_api:
+    kubeconfig: "{{ holdfast_host.paths.kubeconfig }}"
+    host: "{{ holdfast_host.api_host }}"
+    port: "{{ holdfast_host.api_port | default(omit, true) }}"
+    timeout: "{{ holdfast_wait_timeout }}"
+    stable_for: "{{ holdfast_wait_stable_for }}"
+    apis: "{{ holdfast_wait_apis }}"
+    optional_apis: "{{ holdfast_wait_optional_apis }}"
+    pods: "{{ holdfast_wait_pods }}"
+    nodes: "{{ holdfast_wait_nodes }}"
+    since: "{{ holdfast_wait_since | default(omit, true) }}"
+  register: holdfast_wait_result
+  # Check mode has left dnsmasq alone, so the API cannot come.
+  when: >-
+    not (ansible_check_mode and holdfast_restart_dnsmasq | bool and
+    'etcd_name_unresolved' in holdfast_dnsmasq_look.findings | default([]) | map(attribute='code') | list)
+
+# oc remembers for ten minutes that an API group was missing. Other files under ~/.kube/cache may
+# hold login tokens, and stay.
+- name: Clear the discovery cache of oc and kubectl
+  ansible.builtin.raw: >-
+    for cache in ~/.kube/cache/discovery ~/.kube/cache/http ~/.kube/http-cache;
+    do if test -e "$cache"; then rm -r -- "$cache" || exit; echo holdfast:removed; fi; done
+  register: holdfast_wait_cache
+  changed_when: "'holdfast:removed' in holdfast_wait_cache.stdout"
+  when: holdfast_wait_clear_cache | bool
