@@ -1,0 +1,1 @@
+//! An API server: kubeconfig, dialling, health checks, and errors sorted by cause.

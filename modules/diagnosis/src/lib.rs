@@ -1,0 +1,1 @@
+//! Evidence about this host in, ranked findings out.

@@ -1,0 +1,22 @@
+//! The Ansible modules that this executable can be.
+
+use std::path::Path;
+
+use task::{Module, Spec};
+
+pub struct Entry {
+    pub spec: &'static Spec,
+    pub serve: fn(Option<&Path>) -> !,
+}
+
+const fn entry<M: Module>() -> Entry {
+    Entry { spec: M::SPEC, serve: task::ansible::serve::<M> }
+}
+
+pub const ALL: &[Entry] = &[];
+
+/// The module that a file of this name is. Ansible puts `AnsiballZ_` before the name as it copies it.
+pub fn called(file_name: &str) -> Option<&'static Entry> {
+    let name = file_name.strip_prefix("AnsiballZ_").unwrap_or(file_name);
+    ALL.iter().find(|module| module.spec.name == name)
+}

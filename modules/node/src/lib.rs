@@ -1,0 +1,1 @@
+//! This host: manifests, container runtimes, probes, the kubelet and etcd.

@@ -1,0 +1,1 @@
+//! Approves the kubelet CSRs of named nodes, and waits until the nodes have joined.

@@ -1,0 +1,1 @@
+//! Stops, starts, restarts and replaces static pods, with proof from the runtime.

@@ -1,0 +1,1 @@
+//! Waits until an API server is usable.
