@@ -1,0 +1,119 @@
+"""Container images made from busybox, and a registry to pull one from."""
+
+import base64
+import gzip
+import hashlib
+import io
+import json
+import platform
+import subprocess
+import tarfile
+import urllib.request
+from dataclasses import dataclass
+from functools import cache
+
+import bcrypt
+
+from lab import install
+
+IMAGE = "localhost/base:1"
+NEXT_IMAGE = "localhost/base:2"
+
+
+def archive(*names: str) -> bytes:
+    """What `docker save` would write. Each image has its tag in $IMAGE."""
+    index = [{"Config": f"{n}.json", "RepoTags": [name], "Layers": ["layer.tar"]} for n, name in enumerate(names)]
+    files = {f"{n}.json": _config(name) for n, name in enumerate(names)}
+    return _tar({**files, "layer.tar": _layer(), "manifest.json": json.dumps(index).encode()}, {})
+
+
+@dataclass(frozen=True)
+class Registry:
+    """Plain HTTP with basic authentication; both runtimes allow that on loopback."""
+
+    host: str = "127.0.0.1:5000"
+    username: str = "puller"
+    password: str = "lab-registry-password"
+
+    @property
+    def image(self) -> str:
+        return f"{self.host}/private/base:3"
+
+    @property
+    def auth_json(self) -> str:
+        return json.dumps({"auths": {self.host: {"auth": self._basic}}})
+
+    @property
+    def _basic(self) -> str:
+        return base64.b64encode(f"{self.username}:{self.password}".encode()).decode()
+
+    def htpasswd(self) -> str:
+        return f"{self.username}:{bcrypt.hashpw(self.password.encode(), bcrypt.gensalt(4)).decode()}\n"
+
+    def push(self) -> bool:
+        """Uploads `image`. Call it in the lab's network."""
+        repository = f"http://{self.host}/v2/private/base"
+        vendor = "application/vnd.docker"
+
+        def upload(blob: bytes, media_type: str) -> dict[str, str | int]:
+            location = self._send("POST", f"{repository}/blobs/uploads/", b"")
+            self._send("PUT", f"{location}&digest={_digest(blob)}", blob)
+            return {"mediaType": f"{vendor}.{media_type}", "size": len(blob), "digest": _digest(blob)}
+
+        manifest_type = f"{vendor}.distribution.manifest.v2+json"
+        manifest = {
+            "schemaVersion": 2,
+            "mediaType": manifest_type,
+            "config": upload(_config(self.image), "container.image.v1+json"),
+            "layers": [upload(gzip.compress(_layer(), 1, mtime=0), "image.rootfs.diff.tar.gzip")],
+        }
+        return bool(self._send("PUT", f"{repository}/manifests/3", json.dumps(manifest).encode(), manifest_type))
+
+    def _send(self, method: str, url: str, body: bytes, media_type: str = "application/octet-stream") -> str:
+        headers = {"Authorization": f"Basic {self._basic}", "Content-Type": media_type}
+        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        with direct.open(urllib.request.Request(url, body, headers, method=method), timeout=60) as reply:
+            return str(reply.headers["Location"])
+
+
+def _digest(blob: bytes) -> str:
+    return f"sha256:{hashlib.sha256(blob).hexdigest()}"
+
+
+def _config(name: str) -> bytes:
+    return json.dumps(
+        {
+            "architecture": "arm64" if platform.machine() == "aarch64" else "amd64",
+            "os": "linux",
+            "config": {
+                "Env": ["PATH=/usr/local/bin:/bin", f"IMAGE={name.rpartition(':')[2]}"],
+                # It doubles as the sandbox image.
+                "Cmd": ["/bin/sh", "-c", "trap exit TERM; sleep 9999999 & wait"],
+            },
+            "rootfs": {"type": "layers", "diff_ids": [_digest(_layer())]},
+        }
+    ).encode()
+
+
+@cache
+def _layer() -> bytes:
+    busybox = install.tool("busybox")
+    applets = subprocess.run([busybox, "--list"], capture_output=True, text=True, check=True).stdout.split()
+    links = {f"bin/{applet}": "busybox" for applet in applets if applet != "busybox"}
+    # Without nsswitch.conf, older Go programs ask DNS before they read /etc/hosts.
+    files = {"bin/busybox": busybox.read_bytes(), "etc/nsswitch.conf": b"hosts: files dns\n", "tmp/.keep": b""}
+    return _tar(files, links)
+
+
+def _tar(files: dict[str, bytes], links: dict[str, str]) -> bytes:
+    output = io.BytesIO()
+    with tarfile.open(fileobj=output, mode="w") as tar:
+        for name, content in files.items():
+            entry = tarfile.TarInfo(name)
+            entry.size, entry.mode = len(content), 0o755
+            tar.addfile(entry, io.BytesIO(content))
+        for name, target in links.items():
+            entry = tarfile.TarInfo(name)
+            entry.type, entry.linkname = tarfile.SYMTYPE, target
+            tar.addfile(entry)
+    return output.getvalue()

@@ -1,0 +1,184 @@
+"""One master's place in its cluster, and from that its credentials and command lines."""
+
+import shutil
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from lab import pki
+from lab.layout import LAYOUTS, PROGRAMS, Layout
+
+# Documentation ranges, which lead nowhere.
+MASTERS = {"master-1": "192.0.2.10", "master-2": "192.0.2.11", "master-3": "192.0.2.12"}
+SERVICE_NETWORK = "198.51.100.0/24"
+SERVICE_IP = "198.51.100.1"
+
+
+@dataclass(frozen=True)
+class Site:
+    """`root` is put before each of the layout's paths; `ports` replaces the usual ones."""
+
+    kind: str
+    pki_dir: str
+    node: str = "master-1"
+    members: dict[str, str] = field(default_factory=lambda: {"master-1": MASTERS["master-1"]})
+    balancer: str | None = None
+    root: str = ""
+    ports: dict[str, int] = field(default_factory=dict)
+
+    @property
+    def layout(self) -> Layout:
+        return LAYOUTS[self.kind]
+
+    @property
+    def ip(self) -> str:
+        return self.members[self.node]
+
+    def port(self, name: str) -> int:
+        usual = {"etcd": 2379, "peer": 2380, "metrics": 2381}
+        return {**usual, "api": self.layout.port, "controllers": self.layout.controllers_port, **self.ports}[name]
+
+    @property
+    def own_server(self) -> str:
+        return f"https://{self.ip}:{self.port('api')}"
+
+    @property
+    def server(self) -> str:
+        """The API as kubeconfigs name it."""
+        return f"https://{self.balancer or self.ip}:{self.port('api')}"
+
+    @property
+    def etcd_servers(self) -> list[str]:
+        """kubeadm's API uses its own member; OpenShift's names every one."""
+        hosts = list(self.members) if self.kind == "openshift3" and not self.root else ["127.0.0.1"]
+        return [f"https://{host}:{self.port('etcd')}" for host in hosts]
+
+    @property
+    def ca(self) -> pki.Authority:
+        return pki.Authority.create(Path(self.pki_dir), "kubernetes")
+
+    @property
+    def etcd_ca(self) -> pki.Authority:
+        return pki.Authority.create(Path(self.pki_dir), "etcd-ca")
+
+    def write_credentials(self, tree: Path) -> None:
+        """Writes the control plane's certificates and kubeconfigs under `tree`."""
+        layout, ca, etcd_ca = self.layout, self.ca, self.etcd_ca
+        own_names = [self.node, "localhost", self.ip, "127.0.0.1", "::1"]
+        api_names = [*own_names, "kubernetes", "kubernetes.default", SERVICE_IP, *filter(None, [self.balancer])]
+        pairs = {
+            layout.ca: ca,
+            layout.etcd_ca: etcd_ca,
+            layout.api_server: ca.issue("kube-apiserver", sans=api_names),
+            layout.api_kubelet_client: ca.issue("kube-apiserver-kubelet-client", ["system:masters"]),
+            layout.api_etcd_client: etcd_ca.issue("kube-apiserver-etcd-client"),
+            layout.etcd_server: etcd_ca.issue(self.node, sans=own_names),
+            layout.etcd_peer: etcd_ca.issue(self.node, sans=own_names),
+        }
+        if self.kind == "kubeadm":
+            pairs["/etc/kubernetes/pki/etcd/healthcheck-client"] = etcd_ca.issue("kube-etcd-healthcheck-client")
+        # All masters must sign tokens with one key, and an authority is a key that they share.
+        tokens = pki.Authority.create(Path(self.pki_dir), "service-accounts")
+        copies = {
+            f"{layout.node_ca}.crt": ca.cert,
+            f"{layout.api_etcd_ca}.crt": etcd_ca.cert,
+            f"{layout.service_accounts}.key": tokens.key,
+            **{f"{name}.crt": pair.cert for name, pair in pairs.items()},
+            **{f"{name}.key": pair.key for name, pair in pairs.items()},
+        }
+        for path, source in copies.items():
+            shutil.copy(source, place(tree, path))
+        place(tree, f"{layout.service_accounts}.pub").write_text(tokens.public_key())
+        for path, server, (user, group) in (
+            (layout.admin_kubeconfig, self.server, layout.admin),
+            (layout.bootstrap_kubeconfig, self.server, layout.bootstrapper),
+            (layout.controllers_kubeconfig, self.own_server, ("system:kube-controller-manager", "system:masters")),
+        ):
+            place(tree, path).touch(mode=0o600)
+            place(tree, path).write_text(pki.kubeconfig(server, ca, ca.issue(user, [group])))
+
+    def etcd_settings(self) -> dict[str, str]:
+        layout, root = self.layout, self.root
+
+        def url(host: str, port: str) -> str:
+            return f"https://{host}:{self.port(port)}"
+
+        return {
+            "name": self.node,
+            "data-dir": f"{root}/var/lib/etcd",
+            "listen-client-urls": ",".join(url(host, "etcd") for host in sorted({"127.0.0.1", self.ip})),
+            "advertise-client-urls": url(self.ip, "etcd"),
+            "listen-peer-urls": url(self.ip, "peer"),
+            "initial-advertise-peer-urls": url(self.ip, "peer"),
+            "initial-cluster": ",".join(f"{name}={url(ip, 'peer')}" for name, ip in self.members.items()),
+            "listen-metrics-urls": f"http://127.0.0.1:{self.port('metrics')}",
+            "client-cert-auth": "true",
+            "trusted-ca-file": f"{root}{layout.etcd_ca}.crt",
+            "cert-file": f"{root}{layout.etcd_server}.crt",
+            "key-file": f"{root}{layout.etcd_server}.key",
+            "peer-client-cert-auth": "true",
+            "peer-trusted-ca-file": f"{root}{layout.etcd_ca}.crt",
+            "peer-cert-file": f"{root}{layout.etcd_peer}.crt",
+            "peer-key-file": f"{root}{layout.etcd_peer}.key",
+            # OpenShift's values, which keep a busy machine from losing its leader.
+            **({"heartbeat-interval": "500", "election-timeout": "2500"} if len(self.members) > 1 else {}),
+        }
+
+    def etcdctl(self) -> list[str]:
+        peer, ca = f"{self.root}{self.layout.etcd_peer}", f"{self.root}{self.layout.etcd_ca}"
+        return ["etcdctl", f"--cacert={ca}.crt", f"--cert={peer}.crt", f"--key={peer}.key"]
+
+    def command(self, component: str) -> list[str]:
+        settings = {"etcd": self.etcd_settings, "api": self._api_settings, "controllers": self._signer_settings}
+        return [PROGRAMS[component], *(f"--{flag}={value}" for flag, value in settings[component]().items())]
+
+    def _api_settings(self) -> dict[str, str]:
+        layout, root = self.layout, self.root
+        settings = {
+            "advertise-address": MASTERS[self.node],
+            "bind-address": self.ip if root else "0.0.0.0",
+            "secure-port": str(self.port("api")),
+            "authorization-mode": "Node,RBAC",
+            "enable-admission-plugins": "NodeRestriction",
+            "client-ca-file": f"{root}{layout.ca}.crt",
+            "tls-cert-file": f"{root}{layout.api_server}.crt",
+            "tls-private-key-file": f"{root}{layout.api_server}.key",
+            "etcd-servers": ",".join(self.etcd_servers),
+            "etcd-cafile": f"{root}{layout.api_etcd_ca}.crt",
+            "etcd-certfile": f"{root}{layout.api_etcd_client}.crt",
+            "etcd-keyfile": f"{root}{layout.api_etcd_client}.key",
+            "kubelet-certificate-authority": f"{root}{layout.ca}.crt",
+            "kubelet-client-certificate": f"{root}{layout.api_kubelet_client}.crt",
+            "kubelet-client-key": f"{root}{layout.api_kubelet_client}.key",
+            "kubelet-preferred-address-types": "InternalIP",
+            "service-account-key-file": f"{root}{layout.service_accounts}.pub",
+            "service-cluster-ip-range": SERVICE_NETWORK,
+        }
+        if self.kind == "openshift3":
+            return {**settings, "insecure-port": "0"}
+        return {
+            **settings,
+            "service-account-issuer": "https://kubernetes.default.svc",
+            "service-account-signing-key-file": f"{root}{layout.service_accounts}.key",
+        }
+
+    def _signer_settings(self) -> dict[str, str]:
+        layout, root = self.layout, self.root
+        return {
+            "kubeconfig": f"{root}{layout.controllers_kubeconfig}",
+            "controllers": "csrsigning",
+            "leader-elect": "false",
+            "cluster-signing-cert-file": f"{root}{layout.ca}.crt",
+            "cluster-signing-key-file": f"{root}{layout.ca}.key",
+            "bind-address": "0.0.0.0" if self.kind == "openshift3" and not root else "127.0.0.1",
+            "secure-port": str(self.port("controllers")),
+            "tls-cert-file": f"{root}{layout.api_server}.crt",
+            "tls-private-key-file": f"{root}{layout.api_server}.key",
+            **({"port": "0"} if self.kind == "openshift3" else {}),
+        }
+
+
+def place(tree: Path, path: str) -> Path:
+    """Where the absolute `path` lies under `tree`, with its folder made."""
+    target = tree / path.lstrip("/")
+    target.parent.mkdir(parents=True, exist_ok=True)
+    return target

@@ -1,0 +1,26 @@
+"""Waiting on conditions, so that no test depends on how fast the machine is."""
+
+import time
+from collections.abc import Callable
+
+# Several labs and a compiler may share two cores; a healthy step takes a tenth of this.
+PATIENCE = 120.0
+
+
+class LabError(Exception):
+    """The lab did not do what it was asked."""
+
+
+def wait_until[T](condition: Callable[[], T | None], what: str, timeout: float = PATIENCE, interval: float = 0.25) -> T:
+    """Returns the first truthy value. An error of the lab or the network counts as "not yet"."""
+    deadline = time.monotonic() + timeout
+    while True:
+        try:
+            if value := condition():
+                return value
+            last = f"last saw {value!r}"
+        except (LabError, OSError) as error:
+            last = f"last error: {error}"
+        if time.monotonic() >= deadline:
+            raise LabError(f"waited {timeout:g} s for {what}; {last}")
+        time.sleep(interval)
