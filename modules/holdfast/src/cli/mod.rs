@@ -1,5 +1,9 @@
 //! The command line.
 
+mod adopt;
+mod install;
+mod module_docs;
+
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
@@ -14,9 +18,15 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Install(install::Install),
+    Adopt(adopt::Adopt),
+    #[command(hide = true)]
+    ModuleDocs(module_docs::ModuleDocs),
     /// Print a shell's completion script
     #[command(after_help = "Examples:\n  holdfast completions bash > /etc/bash_completion.d/holdfast")]
-    Completions { shell: clap_complete::Shell },
+    Completions {
+        shell: clap_complete::Shell,
+    },
 }
 
 pub fn main() -> ExitCode {
@@ -28,6 +38,9 @@ pub fn main() -> ExitCode {
 
 fn dispatch(command: Command) -> anyhow::Result<ExitCode> {
     match command {
+        Command::Install(command) => command.run(),
+        Command::Adopt(command) => command.run(),
+        Command::ModuleDocs(command) => command.run(),
         Command::Completions { shell } => completions(shell),
     }
 }

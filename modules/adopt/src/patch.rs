@@ -1,0 +1,104 @@
+//! Applying the rules to parsed files until none has anything left to do. No I/O.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+use crate::Error;
+use crate::rules;
+use crate::source::{Edit, Source};
+use crate::survey::Survey;
+use crate::tasks::Task;
+
+/// Rewrites that touch the same lines take turns, a pass each. Real checkouts need two.
+const MAX_PASSES: usize = 6;
+/// Each place takes a look at the whole checkout, so this bounds the time. Release 3.11 has 50.
+const MAX_PLACES: usize = 1000;
+
+/// A place that was changed, or left with a reason.
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Note {
+    pub path: String,
+    /// None where the note is on the whole file.
+    pub task: Option<String>,
+    pub text: String,
+}
+
+impl Note {
+    pub(crate) fn on_file(path: PathBuf, text: String) -> Self {
+        Self { path: path.display().to_string(), task: None, text }
+    }
+
+    fn on_task(task: &Task, text: String) -> Self {
+        Self { task: Some(task.name().to_owned()), ..Self::on_file(task.source.path.clone(), text) }
+    }
+}
+
+#[derive(Default)]
+pub struct Patch {
+    pub changed: Vec<Note>,
+    pub left: Vec<Note>,
+    /// What the changed files held before.
+    pub originals: BTreeMap<PathBuf, String>,
+}
+
+/// Leaves `sources` as they are after the patch.
+pub fn apply(sources: &mut [Source]) -> Result<Patch, Error> {
+    let mut patch = Patch::default();
+    for pass in 0..=MAX_PASSES {
+        patch.left.clear();
+        let edits = patch.decide(&Survey::new(sources), pass == MAX_PASSES)?;
+        if edits.is_empty() {
+            break;
+        }
+        for source in sources.iter_mut().filter(|source| edits.iter().any(|edit| edit.path == source.path)) {
+            let edited =
+                source.edited(&edits).map_err(|reason| Error::Broken(source.path.clone(), reason))?;
+            patch.originals.entry(source.path.clone()).or_insert_with(|| source.content());
+            *source = edited;
+        }
+    }
+    Ok(patch)
+}
+
+impl Patch {
+    /// The edits of one pass. None of them overlap.
+    fn decide(&mut self, survey: &Survey, is_last: bool) -> Result<Vec<Edit>, Error> {
+        let mut accepted: Vec<Edit> = Vec::new();
+        let verdicts =
+            survey.tasks().filter_map(|task| Some((task, rules::judge(task, survey).transpose()?)));
+        for (count, (task, verdict)) in verdicts.enumerate() {
+            if count == MAX_PLACES {
+                return Err(Error::TooLarge(format!("{MAX_PLACES} tasks to adopt")));
+            }
+            match verdict.and_then(|rewrite| check(&rewrite.edits, survey).map(|()| rewrite)) {
+                Err(reason) => self.left.push(Note::on_task(task, reason)),
+                Ok(_) if is_last => {
+                    let reason = "too many other changes touch its lines; run adopt again";
+                    self.left.push(Note::on_task(task, reason.into()));
+                }
+                Ok(rewrite)
+                    if rewrite.edits.iter().any(|edit| accepted.iter().any(|other| edit.overlaps(other))) => {
+                }
+                Ok(rewrite) => {
+                    self.changed.push(Note::on_task(task, rewrite.summary.into()));
+                    accepted.extend(rewrite.edits);
+                }
+            }
+        }
+        Ok(accepted)
+    }
+}
+
+/// Tries a rewrite by itself: it may drop an anchor, say, that is used further down.
+fn check(edits: &[Edit], survey: &Survey) -> Result<(), String> {
+    let paths: BTreeSet<&Path> = edits.iter().map(|edit| edit.path.as_path()).collect();
+    for source in survey.sources.iter().filter(|source| paths.contains(source.path.as_path())) {
+        source.edited(edits).map_err(|reason| format!("the file would not survive the change: {reason}"))?;
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,46 @@
+//! Calls of `oc_csr_approve`: the module is swapped underneath them, so only the retry loop goes.
+
+use super::{Rewrite, Verdict};
+use crate::draft::Draft;
+use crate::survey::Survey;
+use crate::tasks::Task;
+use crate::{readers, retries};
+
+/// What one call waits by default, and about what the Python module waited.
+const ATTEMPT_WITH_NODE_LIST: &str = "45";
+const ATTEMPT_WITH_NODENAME: &str = "360";
+const OLD_OPTIONS: [&str; 6] = ["oc_bin", "oc_conf", "kubeconfig", "node_list", "nodename", "run_attempts"];
+const NEW_OPTIONS: [&str; 9] =
+    ["timeout", "wait", "requestors", "extra_sans", "context", "host", "port", "ca_cert", "validate_certs"];
+const RESULTS: [&str; 8] = [
+    "rc",
+    "state",
+    "client_approve_results",
+    "server_approve_results",
+    "approved",
+    "refused",
+    "nodes",
+    "cause",
+];
+
+pub fn rule<'a>(task: &Task<'a>, survey: &Survey<'a>) -> Verdict {
+    if task.module() != "oc_csr_approve" {
+        return Ok(None);
+    }
+    let will_fail = |reason| format!("{reason}; mend this by hand, as the module is replaced anyway");
+    task.only_arguments(&[&OLD_OPTIONS[..], &NEW_OPTIONS].concat()).map_err(will_fail)?;
+    let mut draft = Draft::of(task)?;
+    draft.remove_retries();
+    let mut edits = readers::adapt(task, survey, &mut draft, &RESULTS).map_err(will_fail)?;
+    if !task.has("until") || task.argument("timeout").is_some() {
+        return Ok(None);
+    }
+    retries::only_until_success(task)?;
+    let attempt = match task.argument("nodename") {
+        Some(_) => ATTEMPT_WITH_NODENAME,
+        None => ATTEMPT_WITH_NODE_LIST,
+    };
+    draft.add_timeout(&retries::timeout(task, attempt)?)?;
+    edits.push(task.replace(&[], draft.render(), &[]));
+    Ok(Some(Rewrite { summary: "approves under one deadline", edits }))
+}

@@ -1,0 +1,65 @@
+//! `holdfast install`: writes the modules, which are this executable under their names.
+
+use std::env::consts::ARCH;
+use std::fs;
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use adopt::staged::{self, Staged};
+use anyhow::Context;
+use task::text::{listing, printable};
+
+use crate::modules;
+
+const STATIC_BUILD: &str = r#"cargo install --locked --target host-tuple --config 'build.rustflags=["-Ctarget-feature=+crt-static"]'"#;
+
+/// Write the three modules into a library folder
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  holdfast install library
+  ansible master-1 -M library -m wait_for_api")]
+pub struct Install {
+    /// The folder, which is created if need be
+    dir: PathBuf,
+}
+
+impl Install {
+    pub fn run(self) -> anyhow::Result<ExitCode> {
+        let executable = own_executable()?;
+        let names = || modules::ALL.iter().map(|module| module.spec.name);
+        let outdated = names().map(|name| self.dir.join(name));
+        let outdated = outdated.filter(|path| !staged::is_current(path, &executable));
+        let staged: Result<Vec<_>, _> = outdated.map(|path| Staged::executable(&path, &executable)).collect();
+        let staged = staged?;
+        let verb = if staged.is_empty() { "Already in" } else { "Installed in" };
+        staged.into_iter().try_for_each(Staged::commit)?;
+
+        let dir = printable(&self.dir.to_string_lossy());
+        writeln!(io::stdout(), "{verb} {dir}: {}.\n{}", listing(names()), architecture())?;
+        let files: Vec<_> = fs::read_dir(&self.dir)?.flatten().map(|entry| entry.path()).collect();
+        for rival in adopt::rivals(&files) {
+            let rival = printable(&rival.to_string_lossy());
+            eprintln!("warning: Ansible may run {rival} instead of the module; move it away");
+        }
+        warn_unless_static();
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+pub fn own_executable() -> anyhow::Result<Vec<u8>> {
+    std::env::current_exe().and_then(fs::read).context("cannot read this executable (is /proc mounted?)")
+}
+
+pub fn architecture() -> String {
+    format!("The modules are built for Linux on {ARCH}; every host that runs them must be that too.")
+}
+
+pub fn warn_unless_static() {
+    if !cfg!(target_feature = "crt-static") {
+        eprintln!(
+            "warning: this executable is not statically linked, so it fails on hosts with an older \
+             C library, such as RHEL 7. Build it again with:\n  {STATIC_BUILD} --git URL"
+        );
+    }
+}
