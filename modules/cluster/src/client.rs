@@ -1,0 +1,276 @@
+//! Requests to one API server. Each is bounded in time and size, and none is retried here.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+use http::{Method, Request, header};
+use http_body_util::Full;
+use hyper::body::Incoming;
+use jiff::Timestamp;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use task::{Cause, Deadline, Failure, text};
+use tokio::sync::Mutex;
+
+use crate::credentials::Credentials;
+use crate::exec::Plugin;
+use crate::pool::{Connection, Pool};
+use crate::reply::{self, SEE_SERVER_LOG};
+use crate::target::Target;
+use crate::tls::Identity;
+use crate::{ApiError, ConnectionOptions, Endpoint, Lines, Reply, dial};
+
+/// A working server answers in milliseconds; after this long, a new connection is the better bet.
+const REPLY_TIMEOUT: Duration = Duration::from_secs(10);
+/// More than any one object, or the list of APIServices.
+const BODY_LIMIT: usize = 8 << 20;
+/// Keeps a polling caller from running a failing or refused exec plugin ten times a second.
+const RENEWAL_INTERVAL: Duration = Duration::from_secs(2);
+
+/// Cheap to clone; clones share their connections.
+#[derive(Clone)]
+pub struct Client {
+    shared: Arc<Shared>,
+    deadline: Deadline,
+    reply_timeout: Duration,
+    body_limit: usize,
+}
+
+struct Shared {
+    target: Target,
+    plugin: Option<Plugin>,
+    pool: Pool,
+    /// Held while dialling or renewing, so that concurrent requests share the result.
+    login: Mutex<Login>,
+    login_was_refused: AtomicBool,
+}
+
+struct Login {
+    credentials: Result<Credentials, ApiError>,
+    /// None before an exec plugin's first run.
+    made: Option<Instant>,
+}
+
+struct Exchange {
+    connection: Connection,
+    head: http::response::Parts,
+    body: Incoming,
+    /// Such as `GET https://master:8443/readyz`.
+    request: String,
+    limit: Deadline,
+}
+
+impl Client {
+    /// Reads the kubeconfig, and fails on what waiting cannot mend. Nothing is dialled yet.
+    /// No request outlasts `deadline`.
+    pub fn new(options: &ConnectionOptions, deadline: Deadline) -> Result<Self, Failure> {
+        let mut target = Target::new(options)?;
+        // Like kubectl, never send credentials in the clear.
+        target.user = target.user.filter(|_| target.endpoint.tls);
+        let credentials = target.user.as_ref().map(Credentials::read).transpose()?.unwrap_or_default();
+        let plugin = match target.user.as_ref().zip(target.cluster.as_ref()) {
+            Some((user, cluster)) if credentials.is_empty() => Plugin::of(user, cluster)?,
+            _ => None,
+        };
+        let login =
+            Mutex::new(Login { credentials: Ok(credentials), made: plugin.is_none().then(Instant::now) });
+        let shared = Shared { target, plugin, pool: Pool::default(), login, login_was_refused: false.into() };
+        Ok(Self { shared: Arc::new(shared), deadline, reply_timeout: REPLY_TIMEOUT, body_limit: BODY_LIMIT })
+    }
+
+    pub fn server(&self) -> &Endpoint {
+        &self.shared.target.endpoint
+    }
+
+    /// The file that names the cluster; none where `host` alone is used.
+    pub fn kubeconfig(&self) -> Option<&Path> {
+        self.shared.target.cluster.as_ref().map(|cluster| cluster.file())
+    }
+
+    /// A clone that waits this long for a reply, once it is connected.
+    pub fn with_timeout(&self, reply_timeout: Duration) -> Self {
+        Self { reply_timeout, ..self.clone() }
+    }
+
+    pub fn with_body_limit(&self, body_limit: usize) -> Self {
+        Self { body_limit, ..self.clone() }
+    }
+
+    /// Dials anew. An old connection proves little: a server that is shutting down still serves it.
+    pub async fn reconnect(&self) -> Result<(), ApiError> {
+        self.shared.pool.clear();
+        let (connection, _) = self.connection().await?;
+        self.shared.pool.give_back(connection);
+        Ok(())
+    }
+
+    /// The reply, whatever its status.
+    pub async fn fetch(&self, path: &str) -> Result<Reply, ApiError> {
+        self.finish(self.begin(Method::GET, path, Bytes::new()).await?).await
+    }
+
+    /// The reply, if its status is a success.
+    pub async fn get(&self, path: &str) -> Result<Reply, ApiError> {
+        self.accepted(self.fetch(path).await?).await
+    }
+
+    pub async fn get_json<T: DeserializeOwned>(&self, path: &str) -> Result<T, ApiError> {
+        self.get(path).await?.json()
+    }
+
+    pub async fn put_json(&self, path: &str, body: &impl Serialize) -> Result<Reply, ApiError> {
+        let body = serde_json::to_vec(body).map_err(|error| unsendable(path, &error))?;
+        self.accepted(self.finish(self.begin(Method::PUT, path, body.into()).await?).await?).await
+    }
+
+    /// A reply to be read line by line.
+    pub async fn watch(&self, path: &str) -> Result<Lines, ApiError> {
+        let exchange = self.begin(Method::GET, path, Bytes::new()).await?;
+        if exchange.head.status.is_success() {
+            return Ok(Lines::new(exchange.request, exchange.body));
+        }
+        Err(self.refusal(&self.finish(exchange).await?).await)
+    }
+
+    /// What a reply that is no success means.
+    pub async fn refusal(&self, reply: &Reply) -> ApiError {
+        let error = reply.refusal();
+        if error.cause() != Cause::Unauthorized {
+            return error;
+        }
+        let login = self.shared.login.lock().await;
+        let Some(Identity { certificate, .. }) =
+            login.credentials.as_ref().ok().and_then(|c| c.identity.as_ref())
+        else {
+            return error;
+        };
+        let file = self.kubeconfig().unwrap_or(Path::new("")).display();
+        // The server's clock is the one that judges.
+        let is_outdated = reply.date.is_some_and(|date| certificate.date_problem(date).is_some());
+        let problem = match (certificate.date_problem(Timestamp::now()), reply.date) {
+            (Some(problem), _) => problem,
+            (None, Some(date)) if is_outdated => {
+                format!("is not valid by the server's clock, which says {date}")
+            }
+            _ => return error.with_evidence([format!("the client certificate is {certificate}")]),
+        };
+        error.reworded(
+            Cause::CertificateExpired,
+            format!("The client certificate in {file} {problem}. It is {certificate}"),
+            "Renew it, use another kubeconfig, or set the clocks right.",
+        )
+    }
+
+    async fn accepted(&self, reply: Reply) -> Result<Reply, ApiError> {
+        if reply.is_success() { Ok(reply) } else { Err(self.refusal(&reply).await) }
+    }
+
+    async fn begin(&self, method: Method, path: &str, body: Bytes) -> Result<Exchange, ApiError> {
+        let server = self.server();
+        let mut name = format!("{method} {server}{}", path.split('?').next().unwrap_or_default());
+        if let Some(proxy) = &self.shared.target.proxy {
+            name += &format!(" through the proxy {proxy}");
+        }
+        let mut request = Request::builder()
+            .method(method)
+            .uri(format!("{server}{path}"))
+            .header(header::USER_AGENT, concat!("holdfast/", env!("CARGO_PKG_VERSION")))
+            .header(header::ACCEPT, "application/json, */*");
+        if !body.is_empty() {
+            request = request.header(header::CONTENT_TYPE, "application/json");
+        }
+        let mut request = request.body(Full::new(body)).map_err(|error| unsendable(path, &error))?;
+        let (mut connection, credentials) = self.connection().await?;
+        request.headers_mut().extend(credentials);
+
+        let limit = self.deadline.within(self.reply_timeout);
+        let sent =
+            async { connection.send(request, server).await.map_err(|error| reply::broken(&name, &error)) };
+        let (head, body) = self.bounded(&name, limit, sent).await?.into_parts();
+        if head.status == 401 {
+            self.shared.login_was_refused.store(true, Ordering::Relaxed);
+        }
+        // Behind a load balancer, a new connection may reach a healthier master. But a proxied error
+        // is the kubelet's, and the reason of a failing health check must come from the same server.
+        if head.status.is_server_error() && path.starts_with("/api") && !path.contains("/proxy/") {
+            self.shared.pool.clear();
+        }
+        Ok(Exchange { connection, head, body, request: name, limit })
+    }
+
+    async fn finish(&self, exchange: Exchange) -> Result<Reply, ApiError> {
+        let Exchange { connection, head, body, request, limit } = exchange;
+        let body = self.bounded(&request, limit, reply::read_body(&request, body, self.body_limit)).await?;
+        self.shared.pool.give_back(connection);
+        Ok(Reply::new(request, &head, body))
+    }
+
+    async fn bounded<T>(
+        &self,
+        request: &str,
+        limit: Deadline,
+        step: impl Future<Output = Result<T, ApiError>>,
+    ) -> Result<T, ApiError> {
+        let result = limit.bound(step).await.unwrap_or_else(|| {
+            let time = if self.deadline.has_passed() {
+                "before the deadline".into()
+            } else {
+                format!("within {}", text::duration(self.reply_timeout))
+            };
+            let problem = format!("{request} got no complete reply {time}");
+            Err(ApiError::new(Cause::Unhealthy, problem, SEE_SERVER_LOG).after_timeout())
+        });
+        result.inspect_err(|_| self.shared.pool.clear())
+    }
+
+    async fn connection(&self) -> Result<(Connection, http::HeaderMap), ApiError> {
+        let Shared { target, pool, .. } = &*self.shared;
+        let mut login = self.shared.login.lock().await;
+        self.renew(&mut login).await;
+        let credentials = login.credentials.as_ref().map_err(Clone::clone)?;
+        let connection = match pool.take() {
+            Some(open) => open,
+            None => {
+                let dialled = dial::dial(target, credentials.identity.as_ref(), self.deadline).await?;
+                let name = format!("the greeting of {}", target.endpoint);
+                let greeted =
+                    async { Connection::over(dialled).await.map_err(|error| reply::broken(&name, &error)) };
+                let connection =
+                    self.bounded(&name, self.deadline.within(self.reply_timeout), greeted).await?;
+                pool.share(&connection);
+                connection
+            }
+        };
+        Ok((connection, credentials.headers.clone()))
+    }
+
+    /// Reads the files and runs the plugin again when the credentials were refused or have run out.
+    async fn renew(&self, login: &mut Login) {
+        let Shared { target, plugin, pool, login_was_refused, .. } = &*self.shared;
+        let is_stale = login_was_refused.load(Ordering::Relaxed)
+            || login
+                .credentials
+                .as_ref()
+                .map_or(true, |now| now.expires.is_some_and(|end| end <= Timestamp::now()));
+        let is_due = login.made.is_none_or(|made| is_stale && made.elapsed() >= RENEWAL_INTERVAL);
+        let Some(user) = target.user.as_ref().filter(|_| is_due) else { return };
+        // A file that is being replaced may be unreadable for a moment; the old credentials then stay.
+        if let Ok(mut fresh) = Credentials::read(user) {
+            login.credentials = match plugin {
+                Some(plugin) => plugin.run(&mut fresh, self.deadline).await.map(|()| fresh),
+                None => Ok(fresh),
+            };
+        }
+        login.made = Some(Instant::now());
+        login_was_refused.store(false, Ordering::Relaxed);
+        pool.clear();
+    }
+}
+
+fn unsendable(path: &str, error: &dyn std::error::Error) -> ApiError {
+    let problem = format!("The request for {} cannot be made: {error}", text::excerpt(path, 200));
+    ApiError::new(Cause::Internal, problem, "Please report this.")
+}

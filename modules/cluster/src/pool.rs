@@ -1,0 +1,103 @@
+//! Open connections to one server: one shared HTTP/2 connection, or idle HTTP/1.1 ones.
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use bytes::Bytes;
+use http::{Request, Response, header};
+use http_body_util::Full;
+use hyper::body::Incoming;
+use hyper::client::conn::{http1, http2};
+use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
+
+use crate::Endpoint;
+use crate::dial::Dialled;
+
+/// A watch on a host that lost power ends after a ping interval and its timeout, not at TCP's.
+const PING_INTERVAL: Duration = Duration::from_secs(5);
+
+pub(crate) enum Connection {
+    Http1(http1::SendRequest<Full<Bytes>>),
+    Http2(http2::SendRequest<Full<Bytes>>),
+}
+
+impl Connection {
+    pub async fn over(dialled: Dialled) -> hyper::Result<Self> {
+        let io = TokioIo::new(dialled.stream);
+        if dialled.speaks_http2 {
+            let (sender, driver) = http2::Builder::new(TokioExecutor::new())
+                .timer(TokioTimer::new())
+                .keep_alive_interval(PING_INTERVAL)
+                .keep_alive_timeout(PING_INTERVAL * 2)
+                .handshake(io)
+                .await?;
+            tokio::spawn(driver);
+            return Ok(Self::Http2(sender));
+        }
+        let (sender, driver) = http1::handshake(io).await?;
+        tokio::spawn(driver);
+        Ok(Self::Http1(sender))
+    }
+
+    /// `request` has a whole URL.
+    pub async fn send(
+        &mut self,
+        mut request: Request<Full<Bytes>>,
+        server: &Endpoint,
+    ) -> hyper::Result<Response<Incoming>> {
+        match self {
+            Self::Http2(sender) => sender.send_request(request).await,
+            Self::Http1(sender) => {
+                *request.uri_mut() =
+                    request.uri().path_and_query().cloned().map(Into::into).unwrap_or_default();
+                request.headers_mut().extend(server.authority().try_into().map(|host| (header::HOST, host)));
+                sender.ready().await?;
+                sender.send_request(request).await
+            }
+        }
+    }
+
+    fn is_closed(&self) -> bool {
+        match self {
+            Self::Http1(sender) => sender.is_closed(),
+            Self::Http2(sender) => sender.is_closed(),
+        }
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Pool(Mutex<Vec<Connection>>);
+
+impl Pool {
+    /// An HTTP/2 connection also stays in the pool.
+    pub fn take(&self) -> Option<Connection> {
+        let mut open = self.open();
+        open.retain(|connection| !connection.is_closed());
+        match open.last()? {
+            Connection::Http2(shared) => Some(Connection::Http2(shared.clone())),
+            Connection::Http1(_) => open.pop(),
+        }
+    }
+
+    pub fn share(&self, connection: &Connection) {
+        if let Connection::Http2(sender) = connection {
+            self.open().push(Connection::Http2(sender.clone()));
+        }
+    }
+
+    /// For a connection whose reply has been read to its end.
+    pub fn give_back(&self, connection: Connection) {
+        if matches!(connection, Connection::Http1(_)) {
+            self.open().push(connection);
+        }
+    }
+
+    /// Requests under way go on; new ones dial again.
+    pub fn clear(&self) {
+        self.open().clear();
+    }
+
+    fn open(&self) -> MutexGuard<'_, Vec<Connection>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
