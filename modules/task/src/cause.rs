@@ -54,9 +54,11 @@ causes! {
     CsrMissing = "csr_missing",
     CsrRefused = "csr_refused",
     CsrDenied = "csr_denied",
+    CsrNotApproved = "csr_not_approved",
     CsrNotIssued = "csr_not_issued",
     NodeNotRegistered = "node_not_registered",
     KubeletUnreachable = "kubelet_unreachable",
+    KubeletSilent = "kubelet_silent",
 
     // static_pod_cycle
     PodNotFound = "pod_not_found",

@@ -1,0 +1,118 @@
+//! Each situation at the deadline, with the cause and the words that it must give.
+
+use super::*;
+use crate::samples::{Draft, NODE, NOON, Scene};
+
+const NO_CERTIFICATE: &str = "remote error: tls: internal error";
+const CLOSED_PORT: &str = "dial tcp 192.0.2.1:10250: connect: connection refused";
+const LONG_AGO: &str = "2026-01-01T11:00:00Z";
+
+fn explain(scene: &Scene) -> Failure {
+    let members = scene.ledger.members.values();
+    let obstacles: Vec<_> = members.filter_map(|it| obstacle(&scene.ledger, it, scene.now)).collect();
+    failure(&obstacles).unwrap()
+}
+
+fn intruder() -> Draft {
+    Draft::client().by("mallory", &[])
+}
+
+#[test]
+fn each_situation_has_its_cause() {
+    type Arrange = fn(&mut Scene) -> &mut Scene;
+    let table: [(Arrange, Cause, &str); 19] = [
+        (|it| it, Cause::CsrMissing, "No client CSR came from node-1.example.com."),
+        (
+            |it| it.csr("a", &Draft::client_of("node-1"), 0, "Pending"),
+            Cause::CsrMissing,
+            "one did from 'node-1'",
+        ),
+        (|it| it.node("node-1", "192.0.2.1"), Cause::CsrMissing, "there is a Node 'node-1'"),
+        (
+            |it| it.csr("a", &Draft::client_of("localhost.localdomain"), 0, "Pending"),
+            Cause::CsrMissing,
+            "host name is not set",
+        ),
+        (
+            |it| it.csr("a", &Draft::client_of("ip-10-0-0-1"), 0, "Pending"),
+            Cause::CsrMissing,
+            "those of 'ip-10-0-0-1'",
+        ),
+        (|it| it.csr("a", &intruder(), 0, "Pending"), Cause::CsrRefused, "add it to `requestors`"),
+        (|it| it.csr("a", &Draft::client(), 0, "Denied"), Cause::CsrDenied, "was denied (Because)"),
+        (|it| it.csr("a", &Draft::client(), 0, "Approved"), Cause::CsrNotIssued, "signer is not running"),
+        (|it| it.csr("a", &Draft::client(), 0, "Failed"), Cause::CsrNotIssued, "failed on it (Because)"),
+        (|it| it.csr("a", &Draft::client(), 0, "Pending"), Cause::CsrNotApproved, "time ran out"),
+        (
+            |it| it.csr("a", &Draft::client(), 0, "Denied").csr("b", &Draft::client(), 1, "Issued"),
+            Cause::NodeNotRegistered,
+            "'b' of node-1.example.com was issued",
+        ),
+        (|it| it.node(NODE, "192.0.2.1").kubelet(Err(NO_CERTIFICATE)), Cause::CsrMissing, "No serving CSR"),
+        (
+            |it| {
+                it.node(NODE, "192.0.2.9")
+                    .csr("a", &Draft::serving(), 0, "Pending")
+                    .kubelet(Err(NO_CERTIFICATE))
+            },
+            Cause::CsrRefused,
+            "add it to `extra_sans`",
+        ),
+        (
+            |it| {
+                it.node(NODE, "192.0.2.1")
+                    .csr("a", &Draft::serving(), 0, "Issued")
+                    .kubelet(Err("x509: unknown authority"))
+            },
+            Cause::KubeletUnreachable,
+            "trusts the signer's CA",
+        ),
+        (|it| it.node(NODE, "192.0.2.1").kubelet(Err(CLOSED_PORT)), Cause::KubeletUnreachable, CLOSED_PORT),
+        (
+            |it| it.node(NODE, "192.0.2.1").csr("a", &Draft::client(), 0, "Denied").kubelet(Err(CLOSED_PORT)),
+            Cause::CsrDenied,
+            CLOSED_PORT,
+        ),
+        (
+            |it| {
+                it.node(NODE, "192.0.2.1")
+                    .lease(NOON)
+                    .csr("a", &intruder(), 0, "Pending")
+                    .kubelet(Err(NO_CERTIFICATE))
+            },
+            Cause::CsrMissing,
+            "No serving CSR",
+        ),
+        (|it| it.node(NODE, "192.0.2.1").lease(LONG_AGO).kubelet(Ok(())), Cause::KubeletSilent, LONG_AGO),
+        (
+            |it| {
+                it.node(NODE, "192.0.2.1")
+                    .lease(LONG_AGO)
+                    .csr("a", &Draft::client(), 0, "Denied")
+                    .kubelet(Ok(()))
+            },
+            Cause::CsrDenied,
+            "client CSR 'a'",
+        ),
+    ];
+    for (arrange, cause, words) in table {
+        let failure = explain(arrange(&mut Scene::empty(&[NODE])));
+        assert_eq!(failure.cause, cause, "{failure}");
+        assert!(failure.msg.contains(words), "{failure}");
+        assert_eq!(failure.msg.starts_with(NO_CSR), cause == Cause::CsrMissing);
+        assert_eq!(failure.findings[0].code, cause.code());
+    }
+}
+
+#[test]
+fn missing_nodes_come_first_and_joined_ones_are_left_out() {
+    let mut scene = Scene::empty(&["a", "b", "c", "d", NODE]);
+    scene.node(NODE, "192.0.2.1").kubelet(Ok(()));
+    scene.csr("x", &Draft::client_of("a"), 0, "Denied").csr("y", &Draft::client_of("c"), 0, "Denied");
+    let failure = explain(&scene);
+    assert_eq!(failure.cause, Cause::CsrMissing);
+    assert!(failure.msg.starts_with("Could not find csr for nodes: b, d. "), "{failure}");
+    assert!(failure.msg.ends_with("The same cause holds up c."), "{failure}");
+    assert!(!failure.msg.contains(NODE));
+    assert_eq!(failure.findings.len(), 4);
+}
