@@ -1,0 +1,60 @@
+# make         the executable in dist/, and the three modules in library/
+# make demo    bring a real kubelet into a throwaway cluster, and restart its API server
+# make test    everything that CI runs; docs/testing.md has the parts
+# make lint    only the linters and the type checker
+# make soak    the fault campaign: make soak SOAK_ARGS='--rounds 200'
+
+PYTHON ?= python3
+MODULES := oc_csr_approve static_pod_cycle wait_for_api
+INSTALL := $(PYTHON) tests/lab/install.py
+TOX := .cache/venv/bin/tox --quiet
+# Runs a package of tests/ as root, which a kubelet needs.
+IN_LAB := tests/lab/as-root.sh env PYTHONPATH=tests .cache/venv/bin/python -m
+# Cargo would look for a job server that make does not pass on.
+CARGO := MAKEFLAGS= cargo
+# Downloads overlap with compiling, and compiling with tests that mostly wait.
+TOGETHER := $(MAKE) --no-print-directory --jobs=2
+
+.PHONY: build demo test lint soak clean tools demo-tools lint-scripts lint-rust test-rust test-e2e
+
+build:
+	$(CARGO) build --release --locked
+	install -D "$${CARGO_TARGET_DIR:-target}/$$(rustc --print host-tuple)/release/holdfast" dist/holdfast
+	dist/holdfast install library
+
+demo:
+	@$(TOGETHER) build demo-tools
+	@$(IN_LAB) demo
+
+test:
+	@$(TOGETHER) build tools lint-scripts
+	@$(TOGETHER) test-rust test-e2e
+
+lint: lint-scripts lint-rust
+
+soak:
+	@$(TOGETHER) build tools
+	$(IN_LAB) soak $(SOAK_ARGS)
+
+clean:
+	rm -rf dist target .tox $(addprefix library/,$(MODULES))
+
+tools:
+	@$(INSTALL)
+
+demo-tools:
+	@$(INSTALL) venv debs kubeadm
+
+lint-scripts:
+	@$(INSTALL) venv
+	$(TOX) run -e lint
+
+lint-rust:
+	cargo fmt --all --check
+	$(CARGO) clippy --quiet --workspace --all-targets --locked -- -D warnings
+
+test-rust: lint-rust
+	$(CARGO) test --quiet --workspace --locked
+
+test-e2e:
+	$(TOX) run -e e2e -- $(PYTEST_ARGS)
