@@ -10,7 +10,7 @@ from typing import Any
 
 import pytest
 
-from lab import KINDS, Host, Lab, LabError, Plane
+from lab import KINDS, Host, Lab, LabError, Masters, Plane
 from lab.master import obstacle
 
 HOSTS_IN_USE = pytest.StashKey[list[Host]]()
@@ -76,7 +76,8 @@ def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, pytest.TestR
 @pytest.fixture
 def show_logs(request: pytest.FixtureRequest) -> Callable[[Host], None]:
     """Adds a host's logs to the report, should the test fail."""
-    return request.node.stash.setdefault(HOSTS_IN_USE, []).append
+    hosts: list[Host] = request.node.stash.setdefault(HOSTS_IN_USE, [])
+    return hosts.append
 
 
 @pytest.fixture
@@ -87,14 +88,14 @@ def labs_possible(kind: str) -> None:
 
 @pytest.fixture(scope="session")
 def shared() -> Iterator[dict[type, Any]]:
-    """This worker's Lab and Plane. One of each at most, since even an idle one costs CPU."""
+    """This worker's clusters. One of each class at most, since even an idle one costs CPU."""
     clusters: dict[type, Any] = {}
     yield clusters
     for cluster in clusters.values():
         cluster.down()
 
 
-def lend[T: (Lab, Plane)](variant: type[T], request: pytest.FixtureRequest) -> Iterator[T]:
+def lend[T: (Lab, Masters, Plane)](variant: type[T], request: pytest.FixtureRequest) -> Iterator[T]:
     clusters, kind = request.getfixturevalue("shared"), request.getfixturevalue("kind")
     for other in [other for other, cluster in clusters.items() if cluster.kind != kind]:
         clusters.pop(other).down()
@@ -103,7 +104,9 @@ def lend[T: (Lab, Plane)](variant: type[T], request: pytest.FixtureRequest) -> I
     cluster = clusters[variant]
     request.getfixturevalue("show_logs")(cluster)
     yield cluster
-    if kind_of(request.node.stash.get(NEXT_TEST, None)) == kind:
+    following = request.node.stash.get(NEXT_TEST, None)
+    # Three masters cost too much to keep on the chance that a later test wants them.
+    if kind_of(following) == kind and (variant is not Masters or "masters" in following.fixturenames):
         try:
             cluster.restore()
         except (LabError, OSError) as error:
@@ -130,11 +133,18 @@ def plane(request: pytest.FixtureRequest, kind: str) -> Iterator[Plane]:
     yield from lend(Plane, request)
 
 
+@pytest.fixture
+def masters(request: pytest.FixtureRequest, labs_possible: None) -> Iterator[Masters]:
+    """Three masters behind a load balancer, shared by tests in a row and restored after each."""
+    yield from lend(Masters, request)
+
+
 def factory[T: Host](up: Callable[..., T], kind: str, show_logs: Callable[[Host], None]) -> Iterator[Callable[..., T]]:
     with ExitStack() as stack:
 
         def make(**options: Any) -> T:
-            host = stack.enter_context(up(kind, **options))
+            host = up(kind, **options)
+            stack.callback(host.down)
             show_logs(host)
             return host
 

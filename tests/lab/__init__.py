@@ -6,6 +6,7 @@ from lab.images import IMAGE, NEXT_IMAGE, Registry
 from lab.install import ANSIBLE_VERSIONS, CHECKOUT, tool
 from lab.layout import COMPONENTS, KINDS, Layout
 from lab.master import Lab
+from lab.masters import Masters
 from lab.pki import Authority, Credential
 from lab.plane import Plane
 from lab.runtimes import Container
@@ -27,6 +28,7 @@ __all__ = [
     "Lab",
     "LabError",
     "Layout",
+    "Masters",
     "Plane",
     "Registry",
     "Running",

@@ -176,13 +176,14 @@ class Host:
             "ANSIBLE_INVENTORY_UNPARSED_WARNING": "false",
             "ANSIBLE_RETRY_FILES_ENABLED": "false",
             "ANSIBLE_NOCOLOR": "true",
+            "PYTHONWARNINGS": "ignore:DSA is deprecated",
         }
 
     def ansible(self, module: str, arguments: str = "", *flags: Word, version: str = "newest", env: Env = None) -> Json:
         """The result of `ansible localhost -M LIBRARY -m MODULE -a ARGUMENTS`."""
         env = {**self.ansible_env(version), **(env or {})}
         del env["ANSIBLE_LIBRARY"]
-        command = [install.ansible(version) / "ansible", "localhost", "-M", self.library, "-m", module]
+        command: list[Word] = [install.ansible(version) / "ansible", "localhost", "-M", self.library, "-m", module]
         done = self.run(*command, "-a", arguments, *flags, check=False, env=env, timeout=MODULE_PATIENCE)
         _, arrow, printed = done.stdout.partition(" => {")
         if not arrow:

@@ -186,7 +186,8 @@ class Containerd:
         route = {":method": "POST", ":scheme": "http", ":authority": "cri", ":path": f"/runtime.v1.{method}"}
         session.send_headers(1, [*route.items(), ("content-type", "application/grpc"), ("te", "trailers")])
         session.send_data(1, len(body).to_bytes(5) + body, end_stream=True)
-        received, headers = b"", {}
+        received = b""
+        headers: dict[bytes, bytes] = {}
         with _connect(self._path("/run/containerd/containerd.sock")) as connection:
             while b"grpc-status" not in headers:
                 connection.sendall(session.data_to_send())
