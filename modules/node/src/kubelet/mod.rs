@@ -1,0 +1,182 @@
+//! This host's kubelet: its settings, its log, and how to restart it.
+
+mod process;
+mod settings;
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+
+pub use self::process::Process;
+use crate::flags::Flags;
+use crate::systemd::{self, SystemdError};
+use crate::{logs, sockets};
+
+const USUAL_UNITS: [&str; 3] = ["atomic-openshift-node.service", "origin-node.service", "kubelet.service"];
+const USUAL_LOG: &str = "/var/log/kubelet.log";
+/// Only the queueing of the restart is waited for.
+const RESTART_TIMEOUT: Duration = Duration::from_secs(30);
+/// A kubelet tries to register every 7 s, and without an API logs up to 20 lines a second.
+const CONTACT_LINES: usize = 1000;
+
+#[derive(Debug, thiserror::Error)]
+pub enum KubeletError {
+    #[error("no kubelet is running")]
+    NotRunning,
+    #[error("the kubelet is not run by a systemd unit")]
+    NoUnit,
+    #[error("the kubelet's log is neither in the journal nor in a file")]
+    NoLog,
+    #[error(transparent)]
+    Systemd(#[from] SystemdError),
+    #[error("the kubelet cannot be signalled: {0}")]
+    Signal(nix::Error),
+}
+
+/// The settings of the running kubelet, or those that a stopped one would start with.
+#[derive(Debug, Clone, Default)]
+pub struct Kubelet {
+    pub process: Option<Process>,
+    pub unit: Option<String>,
+    pub flags: Flags,
+    pub config_file: Option<PathBuf>,
+    pub manifest_dir: Option<PathBuf>,
+    /// How often it reads the manifest folder when it has noticed no change.
+    pub file_check_frequency: Duration,
+    pub runtime_endpoint: Option<String>,
+    pub sandbox_image: Option<String>,
+    pub node_name: String,
+    pub root_dir: PathBuf,
+    pub cert_dir: PathBuf,
+    pub kubeconfig: Option<PathBuf>,
+    pub bootstrap_kubeconfig: Option<PathBuf>,
+    pub working_dir: PathBuf,
+    pub home: PathBuf,
+}
+
+/// Whether the kubelet has reached the API since it started. Until it has, it removes no pod.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum ApiContact {
+    Never { evidence: String },
+    Reached,
+    Unknown,
+}
+
+impl Kubelet {
+    pub fn find() -> Self {
+        let host_name = nix::unistd::gethostname().unwrap_or_default();
+        let host_name = host_name.to_string_lossy();
+        let Some(process) = Process::find() else {
+            return Self { unit: usual_unit(), ..settings::installed(Path::new("/"), &host_name) };
+        };
+        let working_dir = process.working_dir().unwrap_or("/".into());
+        let settings = settings::resolve(Flags::parse(&process.arguments), &working_dir, &host_name);
+        let unit = match process.service() {
+            // A kubelet under another supervisor is in that one's unit, which must not be restarted.
+            Some(unit) if USUAL_UNITS.contains(&unit.as_str()) || unit.contains("kubelet") => Some(unit),
+            // OpenShift 3's kubelet moves itself out of its unit's cgroup.
+            None if process.is_child_of_init() => usual_unit(),
+            _ => None,
+        };
+        Self {
+            unit,
+            home: process.home().unwrap_or(settings.home.clone()),
+            process: Some(process),
+            ..settings
+        }
+    }
+
+    /// Whether there is any sign of a kubelet on this host, running or not.
+    pub fn is_installed(&self) -> bool {
+        self.process.is_some()
+            || self.unit.is_some()
+            || self.config_file.is_some()
+            || self.manifest_dir.is_some()
+            || self.root_dir.join("pods").is_dir()
+    }
+
+    /// Whether it has finished starting. One that waits for its certificate first runs no pods.
+    pub fn is_serving(&self) -> bool {
+        self.process.as_ref().is_some_and(|process| sockets::is_listening(process.pid))
+    }
+
+    /// The last lines as they were printed: pass them through [`crate::logs`].
+    pub async fn log_tail(&self, lines: usize) -> Result<Vec<String>, KubeletError> {
+        let file = |path: &Path| logs::file_tail(path).ok().map(|log| logs::last(log, lines));
+        if let Some(log) = self.process.as_ref().and_then(|process| file(&process.entry("fd/2"))) {
+            return Ok(log);
+        }
+        match &self.unit {
+            Some(unit) => Ok(systemd::journal(unit, lines).await?),
+            None => file(Path::new(USUAL_LOG)).ok_or(KubeletError::NoLog),
+        }
+    }
+
+    pub async fn api_contact(&self) -> ApiContact {
+        match (&self.process, self.log_tail(CONTACT_LINES).await) {
+            (Some(process), Ok(log)) => ApiContact::read(&log, process.pid),
+            _ => ApiContact::Unknown,
+        }
+    }
+
+    /// Returns at once: a kubelet's unit can stay in start-up for as long as the API is down.
+    pub async fn restart_unit(&self) -> Result<(), KubeletError> {
+        let unit = self.unit.as_deref().ok_or(KubeletError::NoUnit)?;
+        Ok(systemd::restart(unit, false, RESTART_TIMEOUT).await?)
+    }
+
+    /// Sends SIGTERM, for a supervisor to start the next one.
+    pub fn terminate(&self) -> Result<(), KubeletError> {
+        // The ID may have passed to another process since it was found.
+        let current =
+            self.process.as_ref().filter(|process| Process::read(process.pid).as_ref() == Some(process));
+        let pid = current.and_then(|process| process.pid.try_into().ok()).ok_or(KubeletError::NotRunning)?;
+        kill(Pid::from_raw(pid), Signal::SIGTERM).map_err(KubeletError::Signal)
+    }
+}
+
+impl ApiContact {
+    /// Every kubelet process registers its node, and tries until it has. So the last word on
+    /// that from this process decides.
+    pub fn read(log: &[String], pid: u32) -> Self {
+        let pid = pid.to_string();
+        let is_its_own = |line: &&String| line.split_whitespace().nth(2) == Some(&pid);
+        for line in log.iter().rev().filter(is_its_own) {
+            if line.contains("Successfully registered node") {
+                return Self::Reached;
+            }
+            if line.contains("Unable to register node") {
+                return Self::Never { evidence: logs::clean(logs::message(line)) };
+            }
+        }
+        Self::Unknown
+    }
+}
+
+fn usual_unit() -> Option<String> {
+    USUAL_UNITS.into_iter().find(|unit| systemd::exists(unit)).map(str::to_owned)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_last_word_of_this_process_on_registering_decides() {
+        let failed =
+            |pid| format!("E0501 10:00:00.000000 {pid:7} status.go:92] Unable to register node: refused");
+        let registered =
+            |pid| format!("I0501 10:00:00.000000 {pid:7} status.go:73] \"Successfully registered node\"");
+        let never = ApiContact::Never { evidence: "Unable to register node: refused".to_owned() };
+        for (log, expected) in [
+            (vec![registered(41), failed(42)], never),
+            (vec![failed(42), registered(42)], ApiContact::Reached),
+            (vec![failed(41)], ApiContact::Unknown),
+            (vec![registered(41), "Started kubelet.service.".to_owned()], ApiContact::Unknown),
+        ] {
+            assert_eq!(ApiContact::read(&log, 42), expected, "{log:?}");
+        }
+    }
+}

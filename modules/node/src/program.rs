@@ -1,0 +1,45 @@
+//! Runs `systemctl` or `journalctl`, bounded in time and output.
+
+use std::process::Stdio;
+use std::time::Duration;
+
+use tokio::io::AsyncReadExt;
+use tokio::process::Command;
+
+/// Several times what the most lines ever asked of the journal come to.
+const MAX_OUTPUT_BYTES: u64 = 16 << 20;
+const MAX_COMPLAINT_BYTES: u64 = 64 << 10;
+
+/// What the program printed, or why it failed.
+pub async fn output(program: &str, arguments: &[&str], timeout: Duration) -> Result<String, String> {
+    let run = async {
+        let mut child = Command::new(program)
+            .args(arguments)
+            .stdin(Stdio::null())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .kill_on_drop(true)
+            .spawn()?;
+        let (printed, complaint) = tokio::try_join!(
+            read(child.stdout.take(), MAX_OUTPUT_BYTES),
+            read(child.stderr.take(), MAX_COMPLAINT_BYTES)
+        )?;
+        std::io::Result::Ok((child.wait().await?, printed, complaint))
+    };
+    match tokio::time::timeout(timeout, run).await {
+        Ok(Ok((status, printed, _))) if status.success() => Ok(printed),
+        Ok(Ok((status, _, complaint))) => {
+            Err(format!("{program} ended with {status}: {}", crate::logs::clean(&complaint)))
+        }
+        Ok(Err(error)) => Err(format!("{program} cannot be run: {error}")),
+        Err(_) => Err(format!("{program} did not end within {}", task::text::duration(timeout))),
+    }
+}
+
+async fn read(pipe: Option<impl AsyncReadExt + Unpin>, limit: u64) -> std::io::Result<String> {
+    let mut bytes = Vec::new();
+    if let Some(pipe) = pipe {
+        pipe.take(limit).read_to_end(&mut bytes).await?;
+    }
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
+}

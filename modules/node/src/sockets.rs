@@ -1,0 +1,96 @@
+//! Which process listens on which TCP port, from `/proc`.
+
+use std::collections::HashSet;
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader};
+use std::net::{IpAddr, SocketAddr};
+
+const LISTEN_STATE: &str = "0A";
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Listener {
+    pub address: SocketAddr,
+    inode: u64,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Owner {
+    pub pid: u32,
+    /// The program's short name. Its arguments may hold secrets.
+    pub name: String,
+}
+
+pub fn listeners() -> Vec<Listener> {
+    let tables = ["/proc/net/tcp", "/proc/net/tcp6"].into_iter().flat_map(File::open);
+    // The kernel lists listening sockets first, and a master has tens of thousands of others.
+    tables
+        .flat_map(|table| BufReader::new(table).lines().skip(1).map_while(|line| listener(&line.ok()?)))
+        .collect()
+}
+
+impl Listener {
+    pub fn owner(&self) -> Option<Owner> {
+        let pid = pids().find(|pid| socket_inodes(*pid).contains(&self.inode))?;
+        let name = fs::read_to_string(format!("/proc/{pid}/comm")).ok()?;
+        Some(Owner { pid, name: task::text::printable(name.trim()) })
+    }
+}
+
+pub(crate) fn is_listening(pid: u32) -> bool {
+    let inodes = socket_inodes(pid);
+    listeners().iter().any(|listener| inodes.contains(&listener.inode))
+}
+
+pub(crate) fn pids() -> impl Iterator<Item = u32> {
+    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
+    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok())
+}
+
+fn socket_inodes(pid: u32) -> HashSet<u64> {
+    let descriptors = fs::read_dir(format!("/proc/{pid}/fd")).into_iter().flatten().flatten();
+    let targets = descriptors.flat_map(|descriptor| fs::read_link(descriptor.path()));
+    targets
+        .filter_map(|target| target.to_str()?.strip_prefix("socket:[")?.strip_suffix(']')?.parse().ok())
+        .collect()
+}
+
+fn listener(line: &str) -> Option<Listener> {
+    let fields: Vec<&str> = line.split_whitespace().collect();
+    let [_, local, _, LISTEN_STATE, _, _, _, _, _, inode, ..] = fields[..] else {
+        return None;
+    };
+    let (address, port) = local.split_once(':')?;
+    // The address is printed as 32-bit words in the machine's byte order.
+    let words =
+        address.as_bytes().chunks(8).map(|word| u32::from_str_radix(str::from_utf8(word).ok()?, 16).ok());
+    let bytes: Vec<u8> = words.collect::<Option<Vec<_>>>()?.into_iter().flat_map(u32::to_ne_bytes).collect();
+    let ip = match <[u8; 4]>::try_from(&bytes[..]) {
+        Ok(four) => IpAddr::from(four),
+        Err(_) => IpAddr::from(<[u8; 16]>::try_from(&bytes[..]).ok()?).to_canonical(),
+    };
+    let address = SocketAddr::new(ip, u16::from_str_radix(port, 16).ok()?);
+    Some(Listener { address, inode: inode.parse().ok()? })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_listening_socket_leads_to_its_process() {
+        let socket = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        let address = socket.local_addr().unwrap();
+        let found = listeners().into_iter().find(|listener| listener.address == address).unwrap();
+        assert_eq!(found.owner().unwrap().pid, std::process::id());
+        assert!(is_listening(std::process::id()));
+    }
+
+    #[test]
+    fn a_damaged_row_is_a_listener_only_in_that_state() {
+        let row = "0: 00000000000000000000000000000000:20FB 0:0000 0A 0:0 00:0 0 0 0 4711 1";
+        assert_eq!(listener(row).unwrap().address, "[::]:8443".parse().unwrap());
+        for mutant in crate::mutants::of(row) {
+            assert!(listener(&mutant).is_none() || mutant.contains(LISTEN_STATE));
+        }
+    }
+}
