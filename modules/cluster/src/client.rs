@@ -90,6 +90,10 @@ impl Client {
         self.shared.target.cluster.as_ref().map(|cluster| cluster.file())
     }
 
+    pub fn deadline(&self) -> Deadline {
+        self.deadline
+    }
+
     /// A clone that waits this long for a reply, once it is connected.
     pub fn with_timeout(&self, reply_timeout: Duration) -> Self {
         Self { reply_timeout, ..self.clone() }
@@ -105,6 +109,11 @@ impl Client {
         let (connection, _) = self.connection().await?;
         self.shared.pool.give_back(connection);
         Ok(())
+    }
+
+    /// Connects without credentials, and hangs up.
+    pub async fn knock(&self) -> Result<(), ApiError> {
+        dial::dial(&self.shared.target, None, self.deadline).await.map(drop)
     }
 
     /// The reply, whatever its status.

@@ -78,7 +78,7 @@ impl ApiError {
         Self { details: self.details, ..Self::new(cause, problem, remedy) }
     }
 
-    pub(crate) fn after_timeout(mut self) -> Self {
+    pub fn after_timeout(mut self) -> Self {
         self.details.timed_out = true;
         self
     }
