@@ -41,16 +41,19 @@ impl Wanted {
             is_required,
         };
         let openshift = |name| {
-            group(&format!("{name}.openshift.io"), Some("v1"), is_required && name != OPTIONAL_OPENSHIFT_GROUP)
+            group(
+                &format!("{name}.openshift.io"),
+                Some("v1"),
+                is_required && name != OPTIONAL_OPENSHIFT_GROUP,
+            )
         };
         match (written, written.split_once('/')) {
             ("all", _) => Some(vec![Self::EveryRegistered]),
             ("openshift", _) => Some(OPENSHIFT_GROUPS.map(openshift).into()),
             // The core group has no name, and the read from etcd has already used it.
             ("v1", _) => Some(Vec::new()),
-            (_, Some((name, version))) => {
-                (is_object_name(name) && is_object_name(version)).then(|| vec![group(name, Some(version), is_required)])
-            }
+            (_, Some((name, version))) => (is_object_name(name) && is_object_name(version))
+                .then(|| vec![group(name, Some(version), is_required)]),
             (name, None) => is_object_name(name).then(|| vec![group(name, None, is_required)]),
         }
     }
@@ -86,16 +89,19 @@ type Registered = (Api, Option<String>);
 
 /// Returns how many group/versions are served.
 pub(crate) async fn check(client: &Client, wanted: &[Wanted]) -> Result<usize, ApiError> {
-    let registered = match client.get_json::<List<APIService>>("/apis/apiregistration.k8s.io/v1/apiservices").await {
-        Ok(list) => list.items.into_iter().filter_map(registration).collect(),
-        // A required group is judged by this server's answer alone.
-        Err(error) if error.status() == Some(403) && wanted.iter().all(Wanted::is_required) => Vec::new(),
-        Err(error) => return Err(error),
-    };
+    let registered =
+        match client.get_json::<List<APIService>>("/apis/apiregistration.k8s.io/v1/apiservices").await {
+            Ok(list) => list.items.into_iter().filter_map(registration).collect(),
+            // A required group is judged by this server's answer alone.
+            Err(error) if error.status() == Some(403) && wanted.iter().all(Wanted::is_required) => Vec::new(),
+            Err(error) => return Err(error),
+        };
     let groups = client.get_json::<APIGroupList>("/apis").await?.groups;
     let listed: Vec<_> = groups
         .iter()
-        .flat_map(|group| group.versions.iter().map(|v| Api { group: group.name.clone(), version: v.version.clone() }))
+        .flat_map(|group| {
+            group.versions.iter().map(|v| Api { group: group.name.clone(), version: v.version.clone() })
+        })
         .collect();
     let apis = to_be_fetched(wanted, &registered, &listed)?;
     // An APIService's condition is cluster-wide, so each group is also fetched from this server.
@@ -109,7 +115,9 @@ fn registration(service: APIService) -> Option<Registered> {
     let conditions = service.status.and_then(|status| status.conditions).unwrap_or_default();
     let problem = match conditions.into_iter().find(|condition| condition.type_ == "Available") {
         Some(condition) if condition.status == "True" => None,
-        Some(condition) => Some(text::excerpt(&condition.message.or(condition.reason).unwrap_or_default(), 200)),
+        Some(condition) => {
+            Some(text::excerpt(&condition.message.or(condition.reason).unwrap_or_default(), 200))
+        }
         None => Some("its APIService has no status yet".into()),
     };
     Some((api, problem))
@@ -120,18 +128,23 @@ fn to_be_fetched(wanted: &[Wanted], registered: &[Registered], listed: &[Api]) -
     let is_wanted = |api: &Api| wanted.iter().any(|wanted| wanted.covers(api));
     let down: Vec<_> = registered
         .iter()
-        .filter_map(|(api, problem)| Some(format!("{api} ({})", problem.as_ref().filter(|_| is_wanted(api))?)))
+        .filter_map(|(api, problem)| {
+            Some(format!("{api} ({})", problem.as_ref().filter(|_| is_wanted(api))?))
+        })
         .collect();
     if !down.is_empty() {
         return Err(unavailable(&text::listing(&down)).with_evidence(down));
     }
-    let mut apis: Vec<_> = registered.iter().map(|(api, _)| api).filter(|api| is_wanted(api)).cloned().collect();
+    let mut apis: Vec<_> =
+        registered.iter().map(|(api, _)| api).filter(|api| is_wanted(api)).cloned().collect();
     let mut absent: Vec<_> = apis.iter().filter(|api| !listed.contains(api)).map(Api::to_string).collect();
     for required in wanted {
         let Wanted::Group { group, version, is_required: true } = required else { continue };
         match listed.iter().find(|api| required.covers(api)) {
             Some(api) => apis.push(api.clone()),
-            None => absent.push(version.as_ref().map_or(group.clone(), |version| format!("{group}/{version}"))),
+            None => {
+                absent.push(version.as_ref().map_or(group.clone(), |version| format!("{group}/{version}")))
+            }
         }
     }
     absent.sort();

@@ -41,8 +41,11 @@ impl Options {
             allow_anonymous: true,
             ..ConnectionOptions::from_args(args)?
         };
-        let mut apis = parse_each(args, "apis", "a group or a group/version", |name| Wanted::parse(name, true))?;
-        apis.extend(parse_each(args, "optional_apis", "a group or a group/version", |name| Wanted::parse(name, false))?);
+        let mut apis =
+            parse_each(args, "apis", "a group or a group/version", |name| Wanted::parse(name, true))?;
+        apis.extend(parse_each(args, "optional_apis", "a group or a group/version", |name| {
+            Wanted::parse(name, false)
+        })?);
         let options = Self {
             connection,
             timeout: args.get::<Duration>("timeout")?.max(SHORTEST_TIMEOUT),
@@ -51,7 +54,9 @@ impl Options {
             stable_for: args.get("stable_for")?,
             state: if args.get::<String>("state")? == "stopped" { State::Stopped } else { State::Started },
             apis: apis.into_iter().flatten().collect(),
-            nodes: parse_each(args, "nodes", "a node's name", |name| is_object_name(name).then(|| name.to_owned()))?,
+            nodes: parse_each(args, "nodes", "a node's name", |name| {
+                is_object_name(name).then(|| name.to_owned())
+            })?,
             pods: parse_each(args, "pods", "a name or a namespace/name", PodName::parse)?,
             since: args.optional::<String>("since").map(|written| since::parse(&written)).transpose()?,
         };
@@ -91,9 +96,17 @@ impl Options {
 }
 
 /// Kubernetes' names are in lower case; an inventory's often are not.
-fn parse_each<T>(args: &Args, option: &str, wanted: &str, parse: impl Fn(&str) -> Option<T>) -> Result<Vec<T>, Failure> {
+fn parse_each<T>(
+    args: &Args,
+    option: &str,
+    wanted: &str,
+    parse: impl Fn(&str) -> Option<T>,
+) -> Result<Vec<T>, Failure> {
     let invalid = |item: &str| {
-        Failure::invalid_options(format!("each item of {option} must be {wanted}, got: {}", text::excerpt(item, 100)))
+        Failure::invalid_options(format!(
+            "each item of {option} must be {wanted}, got: {}",
+            text::excerpt(item, 100)
+        ))
     };
     args.list(option).iter().map(|item| parse(&item.to_lowercase()).ok_or_else(|| invalid(item))).collect()
 }

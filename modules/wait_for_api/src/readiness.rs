@@ -22,11 +22,16 @@ pub(crate) struct PodName {
 impl PodName {
     pub fn parse(written: &str) -> Option<Self> {
         let (namespace, name) = written.split_once('/').unwrap_or(("kube-system", written));
-        (is_object_name(namespace) && is_object_name(name)).then(|| Self { namespace: namespace.into(), name: name.into() })
+        (is_object_name(namespace) && is_object_name(name))
+            .then(|| Self { namespace: namespace.into(), name: name.into() })
     }
 }
 
-pub(crate) async fn check_node(client: &Client, name: &str, since: Option<Timestamp>) -> Result<(), ApiError> {
+pub(crate) async fn check_node(
+    client: &Client,
+    name: &str,
+    since: Option<Timestamp>,
+) -> Result<(), ApiError> {
     let not_ready = |problem: &str| {
         let remedy = "Run `holdfast doctor` on the node, or read its kubelet's journal.";
         ApiError::new(Cause::NodeNotReady, format!("Node {name} {problem}"), remedy)
@@ -35,7 +40,10 @@ pub(crate) async fn check_node(client: &Client, name: &str, since: Option<Timest
         Err(error) if error.status() == Some(404) => return Err(not_ready("is not registered")),
         reply => reply?,
     };
-    let lease = match client.get_json(&format!("/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases/{name}")).await {
+    let lease = match client
+        .get_json(&format!("/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases/{name}"))
+        .await
+    {
         Err(error) if matches!(error.status(), Some(403 | 404)) => None,
         lease => Some(lease?),
     };
@@ -44,9 +52,15 @@ pub(crate) async fn check_node(client: &Client, name: &str, since: Option<Timest
 
 /// `now` is the server's clock. Ready stays in the API long after a kubelet has died, and for ever
 /// while the controllers are down.
-fn judge_node(node: &Node, lease: Option<&Lease>, now: Option<Timestamp>, since: Option<Timestamp>) -> Result<(), String> {
+fn judge_node(
+    node: &Node,
+    lease: Option<&Lease>,
+    now: Option<Timestamp>,
+    since: Option<Timestamp>,
+) -> Result<(), String> {
     let mut conditions = node.status.iter().flat_map(|status| status.conditions.iter().flatten());
-    let ready = conditions.find(|condition| condition.type_ == "Ready").ok_or("has not reported its status yet")?;
+    let ready =
+        conditions.find(|condition| condition.type_ == "Ready").ok_or("has not reported its status yet")?;
     if ready.status != "True" {
         return Err(format!("is not Ready: {}", reason(ready.message.as_ref().or(ready.reason.as_ref()))));
     }
@@ -68,7 +82,11 @@ fn judge_node(node: &Node, lease: Option<&Lease>, now: Option<Timestamp>, since:
     }
 }
 
-pub(crate) async fn check_pod(client: &Client, pod: &PodName, since: Option<Timestamp>) -> Result<(), ApiError> {
+pub(crate) async fn check_pod(
+    client: &Client,
+    pod: &PodName,
+    since: Option<Timestamp>,
+) -> Result<(), ApiError> {
     let PodName { namespace, name } = pod;
     let not_ready = |problem: &str| {
         let remedy = "Read its events and its log; for a static pod, run `holdfast doctor` on its node.";
@@ -90,16 +108,27 @@ fn judge_pod(pod: &Pod, since: Option<Timestamp>) -> Result<(), String> {
     let containers = status.container_statuses.unwrap_or_default();
     let conditions = status.conditions.unwrap_or_default();
     if !conditions.iter().any(|condition| condition.type_ == "Ready" && condition.status == "True") {
-        let why = containers.iter().find(|container| !container.ready).map(container_problem).unwrap_or_else(|| {
-            reason(conditions.iter().find_map(|condition| condition.message.as_ref()).or(status.phase.as_ref()))
-        });
+        let why = containers.iter().find(|container| !container.ready).map(container_problem).unwrap_or_else(
+            || {
+                reason(
+                    conditions
+                        .iter()
+                        .find_map(|condition| condition.message.as_ref())
+                        .or(status.phase.as_ref()),
+                )
+            },
+        );
         return Err(format!("is not Ready: {why}"));
     }
     let Some(since) = since else { return Ok(()) };
-    let started = |container: &ContainerStatus| Some(container.state.as_ref()?.running.as_ref()?.started_at.as_ref()?.0);
+    let started = |container: &ContainerStatus| {
+        Some(container.state.as_ref()?.running.as_ref()?.started_at.as_ref()?.0)
+    };
     match containers.iter().map(started).min().flatten() {
         Some(oldest) if started_after(oldest, since) => Ok(()),
-        Some(oldest) => Err(format!("shows Ready, but with a container from {oldest}, which is before {since:.0}")),
+        Some(oldest) => {
+            Err(format!("shows Ready, but with a container from {oldest}, which is before {since:.0}"))
+        }
         None => Err("shows Ready, but not when its containers started".into()),
     }
 }
@@ -108,7 +137,9 @@ fn container_problem(container: &ContainerStatus) -> String {
     let state = container.state.clone().unwrap_or_default();
     let problem = match (state.waiting, state.terminated) {
         (Some(waiting), _) => match waiting.message {
-            Some(message) => format!("waits ({}: {})", reason(waiting.reason.as_ref()), reason(Some(&message))),
+            Some(message) => {
+                format!("waits ({}: {})", reason(waiting.reason.as_ref()), reason(Some(&message)))
+            }
             None => format!("waits ({})", reason(waiting.reason.as_ref())),
         },
         (_, Some(ended)) => format!("exited with code {}", ended.exit_code),
@@ -151,7 +182,8 @@ mod tests {
         ] {
             let ready = json!({"type": "Ready", "status": status, "message": "no network", "lastHeartbeatTime": at(heartbeat)});
             let node = from_value(json!({"status": {"conditions": [ready]}})).unwrap();
-            let lease: Option<Lease> = renewed.map(|second| from_value(json!({"spec": {"renewTime": at(second)}})).unwrap());
+            let lease: Option<Lease> =
+                renewed.map(|second| from_value(json!({"spec": {"renewTime": at(second)}})).unwrap());
             assert_verdict(judge_node(&node, lease.as_ref(), Some(at(1000)), since.map(at)), words);
         }
         assert_verdict(judge_node(&Node::default(), None, None, None), "has not reported");

@@ -23,7 +23,11 @@ pub(crate) struct Proof {
 }
 
 /// The checks that pass on a working API without anybody's doing.
-pub(crate) async fn check_server(client: &Client, options: &Options, proof: &mut Proof) -> Result<(), ApiError> {
+pub(crate) async fn check_server(
+    client: &Client,
+    options: &Options,
+    proof: &mut Proof,
+) -> Result<(), ApiError> {
     client.reconnect().await?;
     proof.checks.push("connection".into());
     let began = Instant::now();
@@ -44,7 +48,11 @@ pub(crate) async fn check_server(client: &Client, options: &Options, proof: &mut
 }
 
 /// The checks that wait for the effect of an earlier task.
-pub(crate) async fn check_effects(client: &Client, options: &Options, proof: &mut Proof) -> Result<(), ApiError> {
+pub(crate) async fn check_effects(
+    client: &Client,
+    options: &Options,
+    proof: &mut Proof,
+) -> Result<(), ApiError> {
     let Options { nodes, pods, .. } = options;
     proof.objects += nodes.len() * 2 + pods.len();
     if let Some(time) = options.process_since() {
@@ -67,12 +75,20 @@ pub(crate) async fn check_effects(client: &Client, options: &Options, proof: &mu
 pub(crate) async fn check_stopped(client: &Client, proof: &mut Proof) -> Result<(), ApiError> {
     let still_there = |how: String| {
         let problem = format!("Something still answers at {}{how}", client.server());
-        ApiError::new(Cause::NotStopped, problem, "Stop it; behind a load balancer, name the one master as host.")
+        ApiError::new(
+            Cause::NotStopped,
+            problem,
+            "Stop it; behind a load balancer, name the one master as host.",
+        )
     };
     match client.knock().await {
         Ok(()) => Err(still_there(String::new())),
         // An attempt that the deadline cut short shows nothing.
-        Err(error) if error.timed_out() && client.deadline().has_passed() && error.shows_nothing_answers() => Err(error),
+        Err(error)
+            if error.timed_out() && client.deadline().has_passed() && error.shows_nothing_answers() =>
+        {
+            Err(error)
+        }
         Err(error) if error.shows_nothing_answers() => {
             proof.checks.push("stopped".into());
             Ok(())

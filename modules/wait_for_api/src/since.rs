@@ -25,7 +25,9 @@ pub(crate) fn parse(written: &str) -> Result<Timestamp, Failure> {
 }
 
 fn from_seconds(seconds: f64) -> Option<Timestamp> {
-    (0.0..LOOKS_LIKE_MILLISECONDS).contains(&seconds).then(|| Timestamp::from_millisecond((seconds * 1e3) as i64).ok())?
+    (0.0..LOOKS_LIKE_MILLISECONDS)
+        .contains(&seconds)
+        .then(|| Timestamp::from_millisecond((seconds * 1e3) as i64).ok())?
 }
 
 /// A start is reported up to a second early: the API drops a container's fraction of a second, and
@@ -50,7 +52,10 @@ pub(crate) async fn check_process(client: &Client, since: Timestamp) -> Result<(
     }
     Err(ApiError::new(
         Cause::NotRestarted,
-        format!("The API process at {} has run since {started:.0}, which is before {since:.0}", client.server()),
+        format!(
+            "The API process at {} has run since {started:.0}, which is before {since:.0}",
+            client.server()
+        ),
         "Restart it, or check that since comes from that master's clock.",
     ))
 }
@@ -71,7 +76,8 @@ mod tests {
 
     #[test]
     fn a_time_is_epoch_seconds_or_has_its_zone() {
-        for written in ["1700000000", " 1700000000.0\n", "2023-11-14T22:13:20Z", "2023-11-14 23:13:20+01:00"] {
+        for written in ["1700000000", " 1700000000.0\n", "2023-11-14T22:13:20Z", "2023-11-14 23:13:20+01:00"]
+        {
             assert_eq!(parse(written).unwrap().as_second(), 1_700_000_000);
         }
         for written in ["1700000000000", "2023-11-14T22:13:20", "yesterday", "-1", "nan"] {

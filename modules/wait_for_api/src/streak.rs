@@ -79,7 +79,9 @@ impl Streak {
     pub fn blame(self, now: Duration) -> ApiError {
         let (needed, longest) = (text::duration(self.needed), text::duration(self.longest_pass));
         let Some(error) = self.last_error else {
-            let problem = format!("Every check passed, but the timeout left only {longest} of the {needed} of stable_for");
+            let problem = format!(
+                "Every check passed, but the timeout left only {longest} of the {needed} of stable_for"
+            );
             return ApiError::new(Cause::Unstable, problem, "Raise timeout, or lower stable_for.");
         };
         // An outage far longer than the earlier ones is a fault of its own, not one more flap.
@@ -95,7 +97,11 @@ impl Streak {
             ),
         };
         let (problem, remedy) = (format!("{history}: {error}"), error.remedy().to_owned());
-        error.reworded(Cause::Unstable, problem, if self.interruptions == 0 { "Raise timeout.".into() } else { remedy })
+        error.reworded(
+            Cause::Unstable,
+            problem,
+            if self.interruptions == 0 { "Raise timeout.".into() } else { remedy },
+        )
     }
 
     fn pass(&mut self, now: Duration) -> Duration {
@@ -132,7 +138,8 @@ mod tests {
                 'C' => (STALL, cut_off()),
                 _ => (Duration::ZERO, Err(ApiError::new(Cause::Refused, "refused", ""))),
             };
-            if streak.add(Round { began: now, ended: now + took, result, met_deadline: "cC".contains(round) }) {
+            if streak.add(Round { began: now, ended: now + took, result, met_deadline: "cC".contains(round) })
+            {
                 return Ok(index);
             }
             now += took + Duration::from_secs(1);

@@ -21,7 +21,9 @@ pub(crate) async fn wait(options: &Options, run: &Run, results: &mut Results) ->
     results.server = Some(server.clone());
     results.authenticated = client.kubeconfig().is_some();
     if let Some(option) = options.first_addition().filter(|_| !results.authenticated) {
-        return Err(Failure::invalid_options(format!("{option} needs credentials, but no kubeconfig was found")));
+        return Err(Failure::invalid_options(format!(
+            "{option} needs credentials, but no kubeconfig was found"
+        )));
     }
     if options.process_since().is_some() && options.connection.host.is_none() {
         run.warn("since without host: behind a load balancer, any master may be the one that answers.");
@@ -74,7 +76,9 @@ async fn play_round(client: &Client, options: &Options, run: &Run) -> (Round, Pr
     let met_deadline = client.deadline().has_passed();
     match &result {
         Ok(()) => run.progress("api", format!("passes: {}", proof.checks.join(", "))),
-        Err(error) if !met_deadline => run.progress("api", format!("{}: {}", error.cause(), without_clock(error))),
+        Err(error) if !met_deadline => {
+            run.progress("api", format!("{}: {}", error.cause(), without_clock(error)))
+        }
         Err(_) => {}
     }
     (Round { began, ended: run.elapsed(), result: result.map(|()| proof.latency), met_deadline }, proof)
@@ -94,7 +98,9 @@ fn success(options: &Options, server: &str, results: &Results) -> String {
     let checks = results.checks.join(", ");
     match options.state {
         State::Stopped => format!("Nothing has answered at {server}{window}."),
-        State::Started if results.authenticated => format!("The API at {server} is usable: {checks} passed{window}."),
+        State::Started if results.authenticated => {
+            format!("The API at {server} is usable: {checks} passed{window}.")
+        }
         State::Started => format!(
             "The API at {server} says it is healthy: {checks} passed{window}. There is no kubeconfig, so \
              nothing was read from etcd."

@@ -1,8 +1,13 @@
 //! The command line.
 
 mod adopt;
+mod exit;
+mod flags;
 mod install;
 mod module_docs;
+mod progress;
+mod runner;
+mod wait;
 
 use std::process::ExitCode;
 
@@ -10,7 +15,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 /// Dependable steps for installing, upgrading and scaling OpenShift and Kubernetes control planes.
 #[derive(Parser)]
-#[command(name = "holdfast", version, max_term_width = 100)]
+#[command(name = "holdfast", version, max_term_width = 100, after_help = exit::HELP)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -18,6 +23,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Wait(wait::Wait),
     Install(install::Install),
     Adopt(adopt::Adopt),
     #[command(hide = true)]
@@ -38,6 +44,7 @@ pub fn main() -> ExitCode {
 
 fn dispatch(command: Command) -> anyhow::Result<ExitCode> {
     match command {
+        Command::Wait(command) => Ok(command.run()),
         Command::Install(command) => command.run(),
         Command::Adopt(command) => command.run(),
         Command::ModuleDocs(command) => command.run(),

@@ -1,0 +1,31 @@
+//! Exit codes: what kind of thing went wrong, for scripts.
+
+use std::process::ExitCode;
+
+use task::Cause;
+
+pub const HELP: &str = "\
+Exit codes:
+  0    success
+  1    what was waited for did not come, or the change failed
+  2    bad input: an option, the kubeconfig, a pod's name or a manifest
+  3    the API cannot be reached, or is unhealthy
+  4    the API refused the credentials, or there are none
+  5    a safety check refused to stop a pod
+  70   a fault in Holdfast, or a hung host
+  130  interrupted";
+
+pub fn code(cause: Option<Cause>) -> ExitCode {
+    use Cause::*;
+    ExitCode::from(match cause {
+        None => 0,
+        Some(InvalidOptions | Kubeconfig | PodNotFound | ManifestInvalid) => 2,
+        Some(Proxy) => 3,
+        Some(outage) if cluster::is_outage(outage) => 3,
+        Some(Credentials | Unauthorized | Forbidden) => 4,
+        Some(ManifestShadowed | ImageUnavailable | Quorum | Locked) => 5,
+        Some(Internal | Stalled) => 70,
+        Some(Interrupted) => 130,
+        Some(_) => 1,
+    })
+}
