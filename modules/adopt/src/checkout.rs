@@ -14,7 +14,7 @@ const SKIPPED: [&str; 5] = ["files", "templates", "test", "tests", "src"];
 /// A file that cannot be parsed is worth reporting only if it has one of these.
 const TELLING_WORDS: [&str; 7] =
     ["master-restart", "oc_csr_approve", "healthz", "wait_for", "Ready", "--raw", "node/pods"];
-// Release 3.11 has 2 MiB of YAML among 2,000 entries, in files of up to 40 KiB.
+// Release 3.11 has 1.5 MB of YAML among 3,000 entries, in files of up to 24 KB.
 const MAX_FILE_BYTES: u64 = 1 << 20;
 const MAX_TOTAL_BYTES: usize = 32 << 20;
 const MAX_ENTRIES: usize = 50_000;

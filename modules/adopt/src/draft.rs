@@ -1,5 +1,7 @@
 //! A task being rewritten. Keys that are not touched keep their text, and no comment is dropped.
 
+use std::collections::BTreeSet;
+
 use crate::source::Node;
 use crate::tasks::Task;
 
@@ -30,6 +32,10 @@ impl<'a> Draft<'a> {
         let mut draft = Self::beside(task)?;
         if task.node.has_alias() {
             return Err("it uses a YAML alias".into());
+        }
+        let mut keys = BTreeSet::new();
+        if let Some(key) = task.keys().find(|key| !keys.insert(*key)) {
+            return Err(format!("it has `{key}` twice"));
         }
         let mut done = task.lines().start;
         for entry in task.node.entries() {

@@ -13,7 +13,7 @@ use crate::tasks::Task;
 
 /// Rewrites that touch the same lines take turns, a pass each. Real checkouts need two.
 const MAX_PASSES: usize = 6;
-/// Each place takes a look at the whole checkout, so this bounds the time. Release 3.11 has 50.
+/// Each place takes a look at the whole checkout, so this bounds the time. Release 3.11 has 40.
 const MAX_PLACES: usize = 1000;
 
 /// A place that was changed, or left with a reason.
@@ -68,10 +68,11 @@ impl Patch {
         let mut accepted: Vec<Edit> = Vec::new();
         let verdicts =
             survey.tasks().filter_map(|task| Some((task, rules::judge(task, survey).transpose()?)));
-        for (count, (task, verdict)) in verdicts.enumerate() {
-            if count == MAX_PLACES {
-                return Err(Error::TooLarge(format!("{MAX_PLACES} tasks to adopt")));
-            }
+        let verdicts: Vec<_> = verdicts.take(MAX_PLACES + 1).collect();
+        if verdicts.len() > MAX_PLACES {
+            return Err(Error::TooLarge(format!("{MAX_PLACES} tasks to adopt")));
+        }
+        for (task, verdict) in verdicts {
             match verdict.and_then(|rewrite| check(&rewrite.edits, survey).map(|()| rewrite)) {
                 Err(reason) => self.left.push(Note::on_task(task, reason)),
                 Ok(_) if is_last => {

@@ -77,6 +77,13 @@ impl<'a> Registered<'a> {
             if BLOCK_SECTIONS.contains(&key) || is_own_result && AFTER_THE_RUN.contains(&key) {
                 continue;
             }
+            if !entry.1.texts().iter().any(|text| text.contains(self.name)) {
+                continue;
+            }
+            if reader.node.flow {
+                let path = reader.source.path.display();
+                return Err(format!("a task in {path} that is written in braces may read its result"));
+            }
             let is_action = reader.action() == Some(key);
             let range = reader.entry_lines(entry);
             let old = reader.source.lines(range.clone());
@@ -92,8 +99,7 @@ impl<'a> Registered<'a> {
                 let path = reader.source.path.display();
                 format!("\"{}\" in {path} reads `{read}`, which the module lacks", reader.name())
             })?;
-            // Keys in braces share their lines, and the first edit covers them all.
-            if new != old && edits.last().is_none_or(|last: &Edit| last.replaces != range) {
+            if new != old {
                 edits.push(reader.edit(range, new));
             }
         }

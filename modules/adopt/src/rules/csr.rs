@@ -24,6 +24,9 @@ const RESULTS: [&str; 8] = [
 ];
 
 pub fn rule<'a>(task: &Task<'a>, survey: &Survey<'a>) -> Verdict {
+    if task.module() == "oc_adm_csr" && task.argument("state").is_none_or(|state| state == "approve") {
+        return Err("it approves with the older `oc_adm_csr`; later tags of the branch do not".into());
+    }
     if task.module() != "oc_csr_approve" {
         return Ok(None);
     }

@@ -12,7 +12,7 @@ use task::text::{listing, printable};
 
 use crate::modules;
 
-const STATIC_BUILD: &str = r#"cargo install --locked --target host-tuple --config 'build.rustflags=["-Ctarget-feature=+crt-static"]'"#;
+const STATIC_BUILD: &str = r#"cargo install --locked --target host-tuple --config 'build.rustflags=["-C","target-feature=+crt-static"]'"#;
 
 /// Write the three modules into a library folder
 #[derive(clap::Args)]
@@ -56,10 +56,27 @@ pub fn architecture() -> String {
 }
 
 pub fn warn_unless_static() {
-    if !cfg!(target_feature = "crt-static") {
+    if fs::read_to_string("/proc/self/maps").is_ok_and(|maps| has_shared_library(&maps)) {
         eprintln!(
             "warning: this executable is not statically linked, so it fails on hosts with an older \
-             C library, such as RHEL 7. Build it again with:\n  {STATIC_BUILD} --git URL"
+             C library, such as RHEL 7. Build it again with:\n  {STATIC_BUILD} --git URL holdfast"
         );
+    }
+}
+
+fn has_shared_library(memory_maps: &str) -> bool {
+    let mut files = memory_maps.lines().filter_map(|line| line.rsplit_once('/'));
+    files.any(|(_, name)| name.ends_with(".so") || name.contains(".so."))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_dynamically_linked_program_is_told_from_this_one() {
+        let of_cat = std::process::Command::new("cat").arg("/proc/self/maps").output().unwrap().stdout;
+        assert!(has_shared_library(&String::from_utf8_lossy(&of_cat)));
+        assert!(!has_shared_library(&fs::read_to_string("/proc/self/maps").unwrap()));
     }
 }
