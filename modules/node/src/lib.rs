@@ -1,6 +1,7 @@
 //! This host: manifests, container runtimes, probes, the kubelet and etcd.
 
 pub mod credentials;
+pub mod etcd;
 pub mod flags;
 mod grpc;
 pub mod image;
