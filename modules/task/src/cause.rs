@@ -75,6 +75,7 @@ causes! {
     Locked = "locked",
     WriteFailed = "write_failed",
     ManifestChanged = "manifest_changed",
+    JournalUnsupported = "journal_unsupported",
 }
 
 impl fmt::Display for Cause {
