@@ -14,7 +14,7 @@ use crate::tasks::Task;
 /// Rewrites that touch the same lines take turns, a pass each. Real checkouts need two.
 const MAX_PASSES: usize = 6;
 /// Each place takes a look at the whole checkout, so this bounds the time. Release 3.11 has 40.
-const MAX_PLACES: usize = 1000;
+const MAX_PLACES: usize = 500;
 
 /// A place that was changed, or left with a reason.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -68,9 +68,13 @@ impl Patch {
         let mut accepted: Vec<Edit> = Vec::new();
         let verdicts =
             survey.tasks().filter_map(|task| Some((task, rules::judge(task, survey).transpose()?)));
+        let too_many = || Err(Error::TooLarge(format!("{MAX_PLACES} tasks to examine")));
+        if survey.tasks().filter(|task| rules::switches_kubelet(task)).count() > MAX_PLACES {
+            return too_many();
+        }
         let verdicts: Vec<_> = verdicts.take(MAX_PLACES + 1).collect();
         if verdicts.len() > MAX_PLACES {
-            return Err(Error::TooLarge(format!("{MAX_PLACES} tasks to adopt")));
+            return too_many();
         }
         for (task, verdict) in verdicts {
             match verdict.and_then(|rewrite| check(&rewrite.edits, survey).map(|()| rewrite)) {

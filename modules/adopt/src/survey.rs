@@ -8,6 +8,7 @@ use crate::tasks::{self, Task};
 use crate::words;
 
 pub struct Survey<'a> {
+    /// In the order of their paths.
     pub sources: &'a [Source],
     tasks: BTreeMap<&'a Path, Vec<Task<'a>>>,
     includers: BTreeMap<&'a Path, Vec<Task<'a>>>,
@@ -126,7 +127,9 @@ impl<'a> Survey<'a> {
         let value = words::expression(head).zip(role_of(&task.source.path)).and_then(|(name, role)| {
             ["vars", "defaults"].iter().find_map(|folder| {
                 let folder = role.join(folder);
-                let mut files = self.sources.iter().filter(|file| file.path.starts_with(&folder));
+                let first = self.sources.partition_point(|file| file.path < folder);
+                let mut files =
+                    self.sources[first..].iter().take_while(|file| file.path.starts_with(&folder));
                 files.find_map(|file| file.root.text_of(name))
             })
         });

@@ -168,8 +168,10 @@ fn input_past_a_limit_is_refused() {
     position(&error(&"- ".repeat(65)), "limit of 64 levels");
     position(&error("a: 1\n---\nb: 2\n"), "more than one");
     position(&error("a: 1\rb: 2\r"), "carriage return");
-    let many = apply(&mut parse(&[(TASKS, &PORT.repeat(MAX_PLACES + 1))]));
-    assert!(matches!(many, Err(Error::TooLarge(_))));
+    for task in [PORT, STOP] {
+        let many = apply(&mut parse(&[(TASKS, &task.repeat(MAX_PLACES + 1))]));
+        assert!(matches!(many, Err(Error::TooLarge(_))));
+    }
 }
 
 /// Whatever a fork did to the files: no panic, valid YAML, every comment kept, and no second patch.

@@ -25,6 +25,10 @@ pub fn starts(task: &Task) -> bool {
     sets_state(task, &["started", "restarted"])
 }
 
+pub fn switches_kubelet(task: &Task) -> bool {
+    stops(task) || starts(task)
+}
+
 fn sets_state(task: &Task, states: &[&str]) -> bool {
     let kubelet = pattern!(r"^((.*service_type\s*\}\}|origin|atomic-openshift)-node|kubelet)\b");
     matches!(task.module(), "service" | "systemd")
@@ -60,7 +64,7 @@ fn upgrade<'s, 'a>(task: &Task<'a>, survey: &'s Survey<'a>) -> Option<Vec<&'s Ta
 }
 
 pub fn rule<'a>(task: &Task<'a>, survey: &Survey<'a>) -> Verdict {
-    if task.is_handler || !stops(task) && !starts(task) {
+    if task.is_handler || !switches_kubelet(task) {
         return Ok(None);
     }
     let Some(between) = upgrade(task, survey) else { return Ok(None) };

@@ -18,6 +18,8 @@ use crate::source::Edit;
 use crate::survey::Survey;
 use crate::tasks::Task;
 
+pub use kubelet::switches_kubelet;
+
 /// OpenShift 3 puts it on every master, and `oc_obj` reads it by default.
 const ADMIN_KUBECONFIG: &str = "/etc/origin/master/admin.kubeconfig";
 

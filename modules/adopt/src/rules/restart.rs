@@ -30,7 +30,7 @@ pub fn rule<'a>(task: &Task<'a>, survey: &Survey<'a>) -> Verdict {
         return Err("it is a handler with a `changed_when` of its own".into());
     }
     let mut earlier = (1..).map_while(|back| task.sibling(-back));
-    let last_switch = earlier.find(|other| kubelet::stops(other) || kubelet::starts(other));
+    let last_switch = earlier.find(kubelet::switches_kubelet);
     if last_switch.is_some_and(|other| kubelet::stops(&other)) {
         return Err("an earlier task may have stopped the kubelet, so nothing would come back; \
                     the new master-restart copes with that"
