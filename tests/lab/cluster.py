@@ -71,7 +71,7 @@ class Cluster(Host, ABC):
             self.thaw(component)
 
     @cached_property
-    def _tls(self) -> ssl.SSLContext:
+    def tls(self) -> ssl.SSLContext:
         context = ssl.create_default_context(cafile=self.ca.cert)
         superuser = self.ca.issue("system:admin", ["system:masters"])
         context.load_cert_chain(superuser.cert, superuser.key)
@@ -81,7 +81,7 @@ class Cluster(Host, ABC):
         self, method: str, path: str, body: Any = None, *, timeout: float = 60, address: tuple[str, int] | None = None
     ) -> str:
         """Asks this host's own API server, as a superuser."""
-        connection = http.client.HTTPSConnection(*(address or (self.ip, self.port)), timeout=timeout, context=self._tls)
+        connection = http.client.HTTPSConnection(*(address or (self.ip, self.port)), timeout=timeout, context=self.tls)
         media_type = "application/merge-patch+json" if method == "PATCH" else "application/json"
         try:
             with self.network():
