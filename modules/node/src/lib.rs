@@ -3,7 +3,7 @@
 pub mod credentials;
 pub mod etcd;
 pub mod flags;
-mod grpc;
+pub mod grpc;
 pub mod image;
 pub mod kubelet;
 pub mod logs;
@@ -13,5 +13,6 @@ mod mutants;
 pub mod probe;
 mod program;
 pub mod runtime;
+pub mod settings;
 pub mod sockets;
 pub mod systemd;

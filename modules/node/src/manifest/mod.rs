@@ -127,6 +127,10 @@ impl Manifest {
         Role::of(self.component().unwrap_or(&self.name))
     }
 
+    pub fn is_same_pod(&self, other: &Self) -> bool {
+        (&self.namespace, &self.name) == (&other.namespace, &other.name)
+    }
+
     /// Each image once, those of init containers first.
     pub fn images(&self) -> Vec<&str> {
         let mut images = Vec::new();
