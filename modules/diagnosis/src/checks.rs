@@ -1,0 +1,143 @@
+//! What was looked at, a line for each part of the host.
+
+use node::manifest::Role;
+use serde::Serialize;
+use task::text;
+
+use crate::code::Area;
+use crate::evidence::{EtcdAnswer, Evidence, Pod};
+use crate::rules::Verdict;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Status {
+    Ok,
+    Fault,
+    /// It could not be looked at.
+    Unknown,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct Check {
+    pub name: &'static str,
+    pub status: Status,
+    pub detail: String,
+}
+
+/// A part that this host does not have is left out.
+pub fn of(evidence: &Evidence, verdicts: &[Verdict]) -> Vec<Check> {
+    let parts = [
+        ("kubelet", Area::Kubelet, Some(kubelet(evidence))),
+        ("runtime", Area::Runtime, runtime(evidence)),
+        ("manifests", Area::Manifests, manifests(evidence)),
+        ("static pods", Area::Pods, pods(evidence)),
+        ("etcd", Area::Etcd, etcd(evidence)),
+        ("API", Area::Api, api(evidence)),
+        ("certificates", Area::Certificates, certificates(evidence)),
+        ("disks", Area::Disks, disks(evidence)),
+    ];
+    let checks = parts.into_iter().filter_map(|(name, area, seen)| {
+        let (status, detail) = seen?;
+        let has_finding = verdicts.iter().any(|verdict| verdict.code.area() == area);
+        let status = if has_finding { Status::Fault } else { status };
+        Some(Check { name, status, detail: text::excerpt(&detail, usize::MAX) })
+    });
+    checks.collect()
+}
+
+type Seen = (Status, String);
+
+fn ok_if(holds: bool, detail: String) -> Option<Seen> {
+    Some((if holds { Status::Ok } else { Status::Fault }, detail))
+}
+
+fn kubelet(evidence: &Evidence) -> Seen {
+    let kubelet = &evidence.kubelet;
+    let unit = kubelet.unit.as_ref().map(|unit| format!(" ({unit})")).unwrap_or_default();
+    match kubelet.running {
+        Some((_, started)) => {
+            (Status::Ok, format!("running for {}{unit}", text::duration(evidence.since(started))))
+        }
+        None if kubelet.is_installed => (Status::Fault, format!("not running{unit}")),
+        None => (Status::Unknown, "not found".to_owned()),
+    }
+}
+
+fn runtime(evidence: &Evidence) -> Option<Seen> {
+    match &evidence.runtime {
+        Some(Ok(description)) => Some((Status::Ok, description.clone())),
+        Some(Err(_)) => Some((Status::Fault, "does not answer".to_owned())),
+        None => evidence.kubelet.is_installed.then(|| (Status::Unknown, "could not be asked".to_owned())),
+    }
+}
+
+fn manifests(evidence: &Evidence) -> Option<Seen> {
+    let folder = &evidence.folder;
+    let mut detail =
+        format!("{} in {}", text::count(folder.files.len(), "file"), folder.path.as_ref()?.display());
+    if !folder.parked.is_empty() {
+        detail += &format!(", {} parked", folder.parked.len());
+    }
+    Some((Status::Ok, detail))
+}
+
+fn pods(evidence: &Evidence) -> Option<Seen> {
+    if evidence.pods.first()?.workloads.is_empty() {
+        return Some((Status::Unknown, "not known without the runtime".to_owned()));
+    }
+    let runs = |pod: &&Pod| pod.workloads.iter().all(|found| found.runs_once || found.running().is_some());
+    let running = evidence.pods.iter().filter(runs).count();
+    Some((Status::Ok, format!("{running} of {} running", evidence.pods.len())))
+}
+
+fn etcd(evidence: &Evidence) -> Option<Seen> {
+    let answers = evidence.etcd.iter().map(|endpoint| {
+        let answer = match endpoint.answer {
+            EtcdAnswer::Healthy => "has a leader",
+            EtcdAnswer::NoLeader => "has no leader",
+            EtcdAnswer::Unresolved(_) => "does not resolve",
+            EtcdAnswer::Unreachable(_) => "is down",
+            EtcdAnswer::Silent(_) => "does not answer",
+            EtcdAnswer::Rejected(_) => "refuses the client",
+        };
+        format!("{} {answer}", endpoint.url)
+    });
+    match evidence.etcd.is_empty() {
+        true => evidence.pod(Role::Etcd).map(|_| (Status::Unknown, "could not be asked".to_owned())),
+        false => ok_if(evidence.etcd_works(), text::listing(answers)),
+    }
+}
+
+fn api(evidence: &Evidence) -> Option<Seen> {
+    if evidence.pod(Role::Api).is_none() {
+        let server = evidence.api.servers.first()?;
+        return Some((Status::Unknown, format!("not on this host; {} was only looked up", server.host)));
+    }
+    match evidence.api.listeners.first().map(|socket| socket.port()) {
+        Some(port) if evidence.api_works() => ok_if(true, format!("ready on port {port}")),
+        Some(port) if evidence.api_is_unwell() => ok_if(false, format!("not ready on port {port}")),
+        Some(port) => Some((Status::Unknown, format!("port {port} is open, its health is not known"))),
+        None => ok_if(false, "not listening".to_owned()),
+    }
+}
+
+fn certificates(evidence: &Evidence) -> Option<Seen> {
+    let dates = evidence.certificates.iter().map(|found| found.certificate.not_after);
+    let outlook = match (dates.clone().filter(|date| *date < evidence.now).count(), dates.min()?) {
+        (0, first) => format!(
+            "the first expires in {}",
+            text::duration(first.duration_since(evidence.now).unsigned_abs())
+        ),
+        (expired, _) => format!("{expired} expired"),
+    };
+    Some((Status::Ok, format!("{} in use, {outlook}", evidence.certificates.len())))
+}
+
+fn disks(evidence: &Evidence) -> Option<Seen> {
+    let percent_free = |disk: &&crate::evidence::Disk| disk.free / (disk.size / 100).max(1);
+    let fullest = evidence.disks.iter().min_by_key(percent_free)?;
+    Some((
+        Status::Ok,
+        format!("{}% free on the fullest, at {}", percent_free(&fullest), fullest.paths.first()?.display()),
+    ))
+}

@@ -1,0 +1,43 @@
+//! Free space where the control plane writes.
+
+use std::collections::BTreeMap;
+use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
+
+use nix::sys::statvfs::{FsFlags, statvfs};
+use node::kubelet::Kubelet;
+use node::settings::Settings;
+
+use crate::evidence::{Disk, Pod};
+
+const USUAL_FOLDERS: [&str; 6] =
+    ["/var/lib/etcd", "/var/lib/docker", "/var/lib/containerd", "/var/lib/containers", "/var/log", "/run"];
+
+pub fn folders(kubelet: &Kubelet, pods: &[Pod]) -> Vec<PathBuf> {
+    let mut folders: Vec<_> =
+        pods.iter().filter_map(|pod| Settings::of(&pod.manifest).file("data-dir")).collect();
+    folders.extend(kubelet.manifest_dir.iter().chain([&kubelet.root_dir]).cloned());
+    folders.extend(USUAL_FOLDERS.map(PathBuf::from));
+    folders
+}
+
+/// One for each file system that can be written.
+pub fn measure(folders: Vec<PathBuf>) -> Vec<Disk> {
+    let mut disks = BTreeMap::<u64, Disk>::new();
+    for folder in folders {
+        let (Ok(metadata), Ok(usage)) = (folder.metadata(), statvfs(&folder)) else { continue };
+        if usage.blocks() == 0 || usage.flags().contains(FsFlags::ST_RDONLY) {
+            continue;
+        }
+        let disk = disks.entry(metadata.dev()).or_insert_with(|| Disk {
+            paths: Vec::new(),
+            size: usage.blocks().saturating_mul(usage.fragment_size()),
+            free: usage.blocks_available().saturating_mul(usage.fragment_size()),
+            free_inodes: (usage.files() > 0).then(|| usage.files_available()),
+        });
+        if !disk.paths.contains(&folder) {
+            disk.paths.push(folder);
+        }
+    }
+    disks.into_values().collect()
+}

@@ -1,0 +1,214 @@
+//! What the runtime has of each manifest.
+
+use std::time::Duration;
+
+use futures_util::future::{OptionFuture, join_all};
+use jiff::{SignedDuration, Timestamp};
+use node::kubelet::Kubelet;
+use node::logs::TAIL_LINES;
+use node::manifest::{Action, ContainerSpec, Role};
+use node::probe::{self, ProbeError};
+use node::runtime::{self, Container, ContainerStatus, Runtime, RuntimeError, Sandbox, State};
+use task::text;
+
+use super::watch::Watch;
+use crate::evidence::{Exit, Image, Orphan, Pod, Workload};
+
+/// Slow syncs longer ago than this do not explain what happens now.
+const RECENT: SignedDuration = SignedDuration::from_mins(10);
+/// A failure on a host without a control plane is not held up for longer than this.
+const GLANCE: Duration = Duration::from_secs(1);
+const RUNTIME: &str = "the container runtime";
+
+#[derive(Default)]
+pub struct Seen {
+    pub runtime: Option<Result<String, RuntimeError>>,
+    /// For each pod in turn.
+    pub workloads: Vec<Vec<Workload>>,
+    pub orphans: Vec<Orphan>,
+    pub missing_sandbox_image: Option<String>,
+}
+
+struct Look<'a> {
+    runtime: &'a Runtime,
+    watch: &'a Watch,
+}
+
+fn role(sandbox: &Sandbox) -> Option<Role> {
+    Role::of(sandbox.component()?)
+}
+
+pub async fn has_control_plane(kubelet: &Kubelet, watch: &Watch) -> bool {
+    let sandboxes = async { Runtime::detect(kubelet).await?.static_sandboxes().await };
+    let sandboxes = watch.deadline.within(GLANCE).bound(sandboxes).await;
+    sandboxes.into_iter().flatten().flatten().any(|sandbox| role(&sandbox).is_some())
+}
+
+pub async fn look(kubelet: &Kubelet, pods: &[Pod], watch: &Watch) -> Seen {
+    let listing = async {
+        let runtime = Runtime::detect(kubelet).await?;
+        let (sandboxes, containers) = tokio::try_join!(runtime.static_sandboxes(), runtime.containers())?;
+        Ok((runtime, sandboxes, containers))
+    };
+    let silent = |after| Err(RuntimeError::Timeout { call: "a list of its containers", after });
+    let (runtime, sandboxes, containers) =
+        match watch.listen(RUNTIME, listing).await.map(|answer| answer.unwrap_or_else(silent)) {
+            Some(Ok(listed)) => listed,
+            Some(Err(error)) if error.to_string().contains("Permission denied") => {
+                watch.miss(RUNTIME, error);
+                return Seen::default();
+            }
+            other => return Seen { runtime: other.and_then(Result::err).map(Err), ..Seen::default() },
+        };
+
+    let owner = |pod_name: &str, namespace: &str| owner(pods, &kubelet.node_name, pod_name, namespace);
+    let is_static =
+        |container: &&Container| sandboxes.iter().any(|sandbox| sandbox.pod_uid == container.pod_uid);
+    let look = Look { runtime: &runtime, watch };
+    let workloads = join_all(pods.iter().enumerate().map(|(index, pod)| {
+        let own = containers
+            .iter()
+            .filter(is_static)
+            .filter(|found| owner(&found.pod_name, &found.namespace) == Some(index));
+        look.pod(pod, own.collect())
+    }));
+    let (workloads, missing_sandbox_image) =
+        tokio::join!(workloads, look.missing_sandbox_image(kubelet, pods));
+    let orphans = sandboxes
+        .iter()
+        .filter(|sandbox| owner(&sandbox.pod_name, &sandbox.namespace).is_none())
+        .map(|sandbox| Orphan {
+            pod_name: sandbox.pod_name.clone(),
+            role: role(sandbox),
+            is_running: containers
+                .iter()
+                .any(|found| found.pod_uid == sandbox.pod_uid && found.state == State::Running),
+        });
+    Seen {
+        runtime: Some(Ok(runtime.to_string())),
+        workloads,
+        orphans: orphans.collect(),
+        missing_sandbox_image,
+    }
+}
+
+/// The index of the pod that the runtime knows by this name. A cloud provider may have given the
+/// node a name that no file here holds.
+fn owner(pods: &[Pod], node_name: &str, pod_name: &str, namespace: &str) -> Option<usize> {
+    let is_named = |pod: &Pod| match pod_name.strip_suffix(&format!("-{node_name}")) {
+        Some(name) => name == pod.manifest.name,
+        None => pod_name.starts_with(&format!("{}-", pod.manifest.name)),
+    };
+    let candidates =
+        pods.iter().enumerate().filter(|(_, pod)| pod.manifest.namespace == namespace && is_named(pod));
+    candidates.max_by_key(|(_, pod)| pod.manifest.name.len()).map(|(index, _)| index)
+}
+
+impl Look<'_> {
+    /// What the kubelet removes while we look is no gap.
+    async fn ask<T>(&self, call: impl Future<Output = runtime::Result<T>>) -> Option<T> {
+        let present = async {
+            match call.await {
+                Err(RuntimeError::NotFound(_)) => Ok(None),
+                answer => answer.map(Some),
+            }
+        };
+        self.watch.attempt(RUNTIME, present).await?
+    }
+
+    async fn status(&self, container: Option<&Container>) -> Option<ContainerStatus> {
+        self.ask(self.runtime.status(&container?.id)).await
+    }
+
+    async fn image(&self, image: &str) -> Image {
+        let id = self.ask(self.runtime.image_id(image)).await;
+        id.map_or(Image::Unknown, |id| id.map_or(Image::Absent, Image::Present))
+    }
+
+    async fn missing_sandbox_image(&self, kubelet: &Kubelet, pods: &[Pod]) -> Option<String> {
+        pods.first()?;
+        let image = self.ask(self.runtime.sandbox_image(kubelet)).await??;
+        (self.image(&image).await == Image::Absent).then_some(image)
+    }
+
+    /// `containers` are the pod's, newest first.
+    async fn pod(&self, pod: &Pod, containers: Vec<&Container>) -> Vec<Workload> {
+        let once = pod.manifest.init_containers.iter().map(|spec| (spec, spec.restart_policy.is_none()));
+        let specs = once.chain(pod.manifest.containers.iter().map(|spec| (spec, false)));
+        let workloads = specs.map(async |(spec, runs_once)| {
+            let runs: Vec<_> = containers.iter().copied().filter(|found| found.name == spec.name).collect();
+            Workload { runs_once, ..self.workload(pod, spec, &runs).await }
+        });
+        join_all(workloads).await
+    }
+
+    async fn workload(&self, pod: &Pod, spec: &ContainerSpec, runs: &[&Container]) -> Workload {
+        let newest = runs.first().copied();
+        let is_of_newest_pod = |run: &Container| newest.is_some_and(|newest| newest.pod_uid == run.pod_uid);
+        let ended = runs.iter().copied().find(|run| run.state == State::Exited && is_of_newest_pod(run));
+        let older = runs.iter().copied().find(|run| run.state == State::Running && !is_of_newest_pod(run));
+        let running = newest.filter(|run| run.state == State::Running);
+        let with_log = if pod.manifest.role() == Some(Role::Etcd) { &runs[..runs.len().min(2)] } else { &[] };
+        let (image, latest, predecessor, last_exit, probe, recent_log) = tokio::join!(
+            self.image(&spec.image),
+            self.status(newest),
+            self.status(older),
+            OptionFuture::from(ended.map(|run| self.exit(run))),
+            OptionFuture::from(running.map(|run| self.probe(pod, spec, run))),
+            self.recent_log(with_log),
+        );
+        let (last_exit, probe) = (last_exit.flatten(), probe.flatten());
+        let is_unknown = newest.is_some() && latest.is_none();
+        Workload {
+            spec: spec.clone(),
+            runs_once: false,
+            is_unknown,
+            image,
+            latest,
+            last_exit,
+            predecessor,
+            probe,
+            recent_log,
+        }
+    }
+
+    async fn exit(&self, run: &Container) -> Option<Exit> {
+        let (status, log) =
+            tokio::join!(self.status(Some(run)), self.ask(self.runtime.log_tail(&run.id, TAIL_LINES)));
+        let log = log.unwrap_or_default();
+        let holder = crate::rules::port_in_use(&log).map(|port| {
+            self.watch.blocking("the list of processes", move || {
+                let mut listeners = node::sockets::listeners().into_iter();
+                Some((port, listeners.find(|listener| listener.address.port() == port)?.owner()?))
+            })
+        });
+        let port_holder = OptionFuture::from(holder).await.flatten().flatten();
+        Some(Exit { status: status?, attempt: run.attempt, log, port_holder })
+    }
+
+    /// A command might change something, so only probes over the network are run.
+    async fn probe(
+        &self,
+        pod: &Pod,
+        spec: &ContainerSpec,
+        run: &Container,
+    ) -> Option<Result<(), ProbeError>> {
+        spec.probe().filter(|probe| !matches!(probe.action, Action::Exec { .. }))?;
+        let source = format!("the probe of {}", pod.manifest.name);
+        let answer = self.watch.listen(&source, probe::run(self.runtime, &pod.manifest, spec, run)).await?;
+        Some(answer.unwrap_or_else(|waited| {
+            Err(ProbeError {
+                asked: "its probe".to_owned(),
+                outcome: format!("no answer in {}", text::duration(waited)),
+            })
+        }))
+    }
+
+    async fn recent_log(&self, runs: &[&Container]) -> Vec<String> {
+        let since = Timestamp::now() - RECENT;
+        let logs = join_all(
+            runs.iter().rev().map(|run| self.ask(self.runtime.log_since(&run.id, TAIL_LINES, since))),
+        );
+        logs.await.into_iter().flatten().flatten().collect()
+    }
+}

@@ -1,0 +1,180 @@
+//! A kubelet that is absent, down, without its certificate, or not acting on its manifests.
+
+use std::time::Duration;
+
+use node::manifest::Role;
+use node::runtime::{ContainerStatus, short_id};
+use task::text;
+
+use super::{Layer, Verdict, needs_a_start, quote};
+use crate::code::Code;
+use crate::evidence::{Evidence, Image, Pod, Workload, role_of};
+
+/// A kubelet listens within seconds of its start, unless something holds it up.
+const START_UP: Duration = Duration::from_secs(30);
+/// A kubelet that acts on a changed manifest has made its sandbox by then.
+const REACTION: Duration = Duration::from_secs(5);
+/// The slowest start of a replacement that a healthy single master was seen to make, doubled.
+const SLOW_START: Duration = Duration::from_secs(30);
+
+pub fn judge(evidence: &Evidence) -> Vec<Verdict> {
+    let kubelet = &evidence.kubelet;
+    if !kubelet.is_installed {
+        let remedy = "Run this on the node in question.";
+        return vec![Verdict::new(Code::KubeletMissing, Layer::Kubelet, "This host has no kubelet.", remedy)];
+    }
+    let lack = kubelet.lacks_certificate.as_deref();
+    let holds_up_api = !kubelet.is_serving && evidence.pod(Role::Api).is_some() && needs_a_start(evidence);
+    match lack {
+        Some(lack) if holds_up_api => vec![deadlock(evidence, lack)],
+        Some(lack) if kubelet.running.is_some() => {
+            [not_joined(evidence, lack)].into_iter().chain(ignored_removal(evidence)).collect()
+        }
+        _ => down(evidence).into_iter().chain(ignored_removal(evidence)).collect(),
+    }
+}
+
+fn deadlock(evidence: &Evidence, lack: &str) -> Verdict {
+    let kubelet = &evidence.kubelet;
+    let state = if kubelet.running.is_some() { "is down, held in its start-up" } else { "is down" };
+    let summary = format!(
+        "The kubelet {state}: it lacks a client certificate and needs the API to get one, \
+         but the API depends on it, being one of its static pods."
+    );
+    let named = |path: &Option<std::path::PathBuf>, usual: &str| {
+        path.as_ref().map_or(usual.to_owned(), |path| path.display().to_string())
+    };
+    let remedy = format!(
+        "Point {} at another master's API and approve the request there (`holdfast approve {}`), \
+         or put a fresh {} with a valid certificate in place; then restart the kubelet.",
+        named(&kubelet.bootstrap_kubeconfig, "its bootstrap kubeconfig"),
+        kubelet.node_name,
+        named(&kubelet.kubeconfig, "kubeconfig"),
+    );
+    let asked = evidence
+        .api
+        .servers
+        .iter()
+        .find(|server| Some(&server.kubeconfig) == kubelet.bootstrap_kubeconfig.as_ref());
+    let asked = asked.map(|server| {
+        let addresses = server.addresses.as_ref().map_or("no address".to_owned(), text::listing);
+        format!("it asks {} ({addresses}), port {}", server.host, server.port)
+    });
+    Verdict::new(Code::KubeletNoClientCertificate, Layer::Kubelet, summary, remedy)
+        .explaining(true)
+        .showing([lack])
+        .showing(asked)
+        .showing(unit_state(evidence))
+        .showing(quote(&kubelet.log))
+}
+
+fn not_joined(evidence: &Evidence, lack: &str) -> Verdict {
+    let summary = "The kubelet lacks a client certificate, so this node cannot report to the API.";
+    let remedy =
+        format!("Approve its request: `holdfast approve {}`, on a master.", evidence.kubelet.node_name);
+    Verdict::new(Code::KubeletNotJoined, Layer::Aside, summary, remedy).showing([lack])
+}
+
+fn down(evidence: &Evidence) -> Option<Verdict> {
+    let kubelet = &evidence.kubelet;
+    let state = match kubelet.running {
+        None => "is not running".to_owned(),
+        Some(_) if kubelet.is_serving => return None,
+        // One that exits and is started again is seen in its start-up much of the time.
+        Some((_, started)) if evidence.since(started) < START_UP => {
+            "is still starting, or keeps exiting".to_owned()
+        }
+        Some((_, started)) => {
+            format!("has been in its start-up for {}", text::duration(evidence.since(started)))
+        }
+    };
+    let remedy = match &kubelet.unit {
+        Some(unit) => {
+            format!("Start it with `systemctl restart {unit}`; `journalctl -u {unit}` tells why it stopped.")
+        }
+        None => "Start it, and read its log if it does not stay up.".to_owned(),
+    };
+    // What a kubelet that was stopped on purpose last complained of is beside the point.
+    let was_stopped = kubelet.unit_state.as_deref().is_some_and(|state| state.starts_with("inactive"));
+    let summary = format!("The kubelet {state}, so no pod on this host is started or restarted.");
+    let verdict = Verdict::new(Code::KubeletDown, Layer::Kubelet, summary, remedy)
+        .explaining(needs_a_start(evidence))
+        .showing(unit_state(evidence))
+        .showing(&kubelet.lacks_certificate);
+    Some(if was_stopped { verdict } else { verdict.showing(quote(&kubelet.log)) })
+}
+
+fn unit_state(evidence: &Evidence) -> Option<String> {
+    Some(format!("{} is {}", evidence.kubelet.unit.as_ref()?, evidence.kubelet.unit_state.as_ref()?))
+}
+
+fn ignored_removal(evidence: &Evidence) -> Option<Verdict> {
+    evidence.kubelet.never_reached_api.as_ref()?;
+    // A pod whose manifest is merely broken has a finding of its own.
+    let has_file = |role| role != None && evidence.folder.files.iter().any(|file| role_of(file) == role);
+    let orphan = evidence.orphans.iter().find(|orphan| orphan.is_running && !has_file(orphan.role))?;
+    let verdict =
+        stuck(evidence, &format!("keeps {} running, although its manifest is gone", orphan.pod_name));
+    Some(Verdict { layer: Layer::OtherPods, ..verdict })
+}
+
+/// The kubelet has not acted on the manifest as it is now.
+pub fn ignored_manifest(evidence: &Evidence, pod: &Pod, workload: &Workload) -> Option<Verdict> {
+    let kubelet = &evidence.kubelet;
+    let (_, started) = kubelet.running.filter(|_| kubelet.is_serving)?;
+    let is_cut_off = kubelet.never_reached_api.is_some();
+    if let Some(old) = workload.predecessor.as_ref().filter(|_| is_cut_off) {
+        let (name, id) = (&pod.manifest.name, short_id(&old.id));
+        let mut verdict = stuck(evidence, &format!("leaves the old {name} running beside the new one"));
+        verdict.finding.remedy =
+            format!("Stop the old container, {id}, or run `holdfast pod restart {name}`.");
+        return Some(verdict);
+    }
+    let patience =
+        if is_cut_off { REACTION } else { kubelet.rescan + pod.manifest.grace_period + SLOW_START };
+    let waited = evidence.since(pod.changed.max(started));
+    let is_behind = match &workload.latest {
+        Some(status) => is_outdated(pod, workload, status),
+        // With no container at all, only the kubelet's own word tells it from a slow start.
+        None => is_cut_off && started < pod.changed,
+    };
+    let what = format!(
+        "has not started {}, which changed {} ago",
+        pod.file.display(),
+        text::duration(evidence.since(pod.changed))
+    );
+    let present = workload
+        .latest
+        .as_ref()
+        .map(|status| format!("container {} is from an earlier manifest", short_id(&status.id)));
+    (is_behind && waited > patience).then(|| stuck(evidence, &what).showing(present))
+}
+
+/// Whether the container is older than the manifest, and plainly not from it.
+pub fn is_outdated(pod: &Pod, workload: &Workload, status: &ContainerStatus) -> bool {
+    let has_other_image = matches!(&workload.image, Image::Present(id) if *id != status.image_id);
+    let has_other_command = status.command.as_ref().is_some_and(|command| !workload.spec.may_run_as(command));
+    status.created < pod.changed && (has_other_image || has_other_command)
+}
+
+fn stuck(evidence: &Evidence, symptom: &str) -> Verdict {
+    let kubelet = &evidence.kubelet;
+    let why = if kubelet.never_reached_api.is_some() {
+        ", as it has not reached the API since it started"
+    } else {
+        ""
+    };
+    let remedy = match &kubelet.unit {
+        Some(unit) => {
+            format!("Run `holdfast pod start all`, or restart it yourself: `systemctl restart {unit}`.")
+        }
+        None => "Restart the kubelet.".to_owned(),
+    };
+    Verdict::new(
+        Code::KubeletStuck,
+        Layer::Kubelet,
+        format!("The kubelet is stuck: it {symptom}{why}."),
+        remedy,
+    )
+    .showing(&kubelet.never_reached_api)
+}

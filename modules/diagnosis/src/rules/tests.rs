@@ -1,0 +1,387 @@
+//! A healthy master, the faults that can be done to it, and what is then found, in order.
+
+use std::time::Duration;
+
+use cluster::ApiError;
+use cluster::certificate::Certificate;
+use jiff::{SignedDuration, Timestamp};
+use node::manifest::{Manifest, ManifestFile};
+use node::probe::ProbeError;
+use node::runtime::{ContainerStatus, RuntimeError, State};
+use node::sockets::Owner;
+use task::{Cause, Failure, Finding};
+
+use crate::Diagnosis;
+use crate::evidence::*;
+
+type Fault = fn(&mut Evidence);
+
+const ETCD: usize = 0;
+const API: usize = 1;
+const CONTROLLERS: usize = 2;
+const SLOW_SYNC: &str = "2018-05-18 06:01:02.1 W | wal: sync duration of 4.2s, expected less than 1s";
+
+fn ago(seconds: i64) -> Timestamp {
+    Timestamp::constant(1_700_000_000, 0) - SignedDuration::from_secs(seconds)
+}
+
+fn lines(text: &str) -> Vec<String> {
+    text.lines().map(str::to_owned).collect()
+}
+
+fn file(name: &str, text: &str) -> ManifestFile {
+    ManifestFile {
+        path: format!("/pods/{name}").into(),
+        bytes: text.into(),
+        manifest: Manifest::parse(text.as_bytes()),
+    }
+}
+
+fn manifest(name: &str, component: &str) -> ManifestFile {
+    let metadata = format!("{{name: master-{component}, labels: {{component: {component}}}}}");
+    let container = "{name: main, image: 'origin:1', command: [serve]}";
+    file(
+        name,
+        &format!("{{apiVersion: v1, kind: Pod, metadata: {metadata}, spec: {{containers: [{container}]}}}}"),
+    )
+}
+
+fn running(created: Timestamp) -> ContainerStatus {
+    let command = Some(vec!["serve".to_owned()]);
+    ContainerStatus {
+        id: "0123456789abcdef".into(),
+        state: State::Running,
+        created,
+        command,
+        image_id: "id".into(),
+        ..Default::default()
+    }
+}
+
+fn healthy() -> Evidence {
+    let files = vec![
+        manifest("etcd.yaml", "etcd"),
+        manifest("apiserver.yaml", "api"),
+        manifest("controller.yaml", "controllers"),
+    ];
+    let pods = files.iter().map(|file| {
+        let manifest = file.as_run().unwrap();
+        let workload = Workload {
+            spec: manifest.containers[0].clone(),
+            image: Image::Present("id".into()),
+            latest: Some(running(ago(800))),
+            probe: Some(Ok(())),
+            ..Default::default()
+        };
+        Pod { manifest, file: file.path.clone(), changed: ago(1000), workloads: vec![workload] }
+    });
+    let certificate = Certificate {
+        subject: "CN=api".into(),
+        issuer: "CN=ca".into(),
+        names: Vec::new(),
+        not_before: ago(9000),
+        not_after: ago(-9000),
+        is_ca: false,
+    };
+    let server = Server {
+        kubeconfig: "/node.kubeconfig".into(),
+        host: "m1".into(),
+        port: 8443,
+        addresses: Ok(vec![[10, 0, 0, 1].into()]),
+    };
+    Evidence {
+        now: ago(0),
+        kubelet: KubeletState {
+            is_installed: true,
+            node_name: "m1".into(),
+            running: Some((42, ago(900))),
+            is_serving: true,
+            rescan: Duration::from_secs(20),
+            ..Default::default()
+        },
+        runtime: Some(Ok("docker".into())),
+        pods: pods.collect(),
+        folder: Folder { path: Some("/pods".into()), files, parked: Vec::new() },
+        etcd: vec![EtcdEndpoint {
+            url: "https://m1:2379".into(),
+            host: "m1".into(),
+            is_local: true,
+            answer: EtcdAnswer::Healthy,
+        }],
+        api: Api {
+            listeners: vec![([0, 0, 0, 0], 8443).into()],
+            health: Some(Ok(())),
+            servers: vec![server],
+        },
+        resolvers: vec!["10.0.0.1".into()],
+        own_addresses: vec![[10, 0, 0, 1].into()],
+        certificates: vec![CertificateInUse {
+            path: "/api.crt".into(),
+            used_as: "the tls-cert-file".into(),
+            need: Need::ApiClients,
+            certificate,
+        }],
+        disks: vec![Disk {
+            paths: vec!["/var/lib/etcd".into()],
+            size: 20 << 30,
+            free: 200 << 20,
+            free_inodes: Some(9000),
+        }],
+        ..Default::default()
+    }
+}
+
+fn workload(evidence: &mut Evidence, pod: usize) -> &mut Workload {
+    &mut evidence.pods[pod].workloads[0]
+}
+
+fn stop(evidence: &mut Evidence, pod: usize) {
+    (workload(evidence, pod).latest, workload(evidence, pod).probe) = (None, None);
+    match pod {
+        API => (evidence.api.listeners, evidence.api.health) = (Vec::new(), None),
+        ETCD => etcd_says(evidence, EtcdAnswer::Unreachable("Connection refused".into())),
+        _ => {}
+    }
+}
+
+fn exit(evidence: &mut Evidence, pod: usize, exit_code: i32, log: &str) {
+    stop(evidence, pod);
+    let status = ContainerStatus { state: State::Exited, exit_code, ..running(ago(5)) };
+    workload(evidence, pod).latest = Some(status.clone());
+    workload(evidence, pod).last_exit = Some(Exit { status, log: lines(log), ..Default::default() });
+}
+
+fn remove(evidence: &mut Evidence, pod: usize) -> ManifestFile {
+    stop(evidence, pod);
+    evidence.pods.remove(pod);
+    evidence.folder.files.remove(pod)
+}
+
+fn fail_check(evidence: &mut Evidence, check: &str) {
+    let error = ApiError::new(Cause::Unhealthy, "it fails", "").with_evidence([check.to_owned()]);
+    evidence.api.health = Some(Err(error));
+}
+
+fn etcd_says(evidence: &mut Evidence, answer: EtcdAnswer) {
+    evidence.etcd[0].answer = answer;
+    if !evidence.api.listeners.is_empty() {
+        fail_check(evidence, "etcd (timed out)");
+    }
+}
+
+fn stop_kubelet(evidence: &mut Evidence) {
+    (evidence.kubelet.running, evidence.kubelet.is_serving) = (None, false);
+}
+
+fn bad_flag(evidence: &mut Evidence) {
+    exit(evidence, API, 1, "Error: unknown flag: --nope\nUsage:\n  --x  an unknown flag is an error");
+}
+
+fn etcd_name_lost(evidence: &mut Evidence) {
+    exit(evidence, API, 255, "F0927 09:00:00.0 1 start_api.go:68] context deadline exceeded");
+    etcd_says(evidence, EtcdAnswer::Unresolved("no answer".into()));
+    evidence.api.servers[0].addresses = Err("no answer".into());
+}
+
+fn deadlock(evidence: &mut Evidence) {
+    stop_kubelet(evidence);
+    stop(evidence, API);
+    evidence.kubelet.lacks_certificate = Some("it does not exist".into());
+    evidence.api.servers[0].addresses = Ok(vec!["fe80::1".parse().unwrap()]);
+}
+
+fn mend_api_manifest(evidence: &mut Evidence, seconds_ago: i64) {
+    evidence.pods[API].changed = ago(seconds_ago);
+    workload(evidence, API).spec.command.push("--mended".into());
+}
+
+fn cut_off(evidence: &mut Evidence) {
+    evidence.kubelet.never_reached_api = Some("Unable to register node".into());
+}
+
+fn diagnose(fault: Fault) -> Diagnosis {
+    let mut evidence = healthy();
+    fault(&mut evidence);
+    Diagnosis::new(evidence)
+}
+
+/// Each row: the fault, the codes found, and words of the first summary.
+fn check(explains_outage: bool, rows: &[(Fault, &str, &str)]) {
+    for (fault, codes, words) in rows {
+        let diagnosis = diagnose(*fault);
+        let findings = diagnosis.findings();
+        assert_eq!(
+            findings.iter().map(|finding| finding.code).collect::<Vec<_>>().join(" "),
+            *codes,
+            "{findings:#?}"
+        );
+        assert!(findings[0].summary.contains(words) && !findings[0].remedy.is_empty(), "{findings:#?}");
+        assert_eq!(diagnosis.explains_outage(), explains_outage, "{findings:#?}");
+    }
+}
+
+#[test]
+#[rustfmt::skip]
+fn what_is_harmless_yields_nothing() {
+    let harmless: [Fault; 9] = [
+        |_| {},
+        |e| workload(e, API).last_exit = Some(Exit { log: lines("Error: unknown flag: --old"), ..Default::default() }),
+        |e| workload(e, ETCD).recent_log = lines(SLOW_SYNC),
+        |e| e.disks[0] = Disk { size: 16 << 20, free: 15 << 20, ..Default::default() },
+        |e| e.api.health = Some(Err(ApiError::new(Cause::Proxy, "the proxy refuses", ""))),
+        |e| e.api.servers[0].addresses = Ok(vec!["fe80::1".parse().unwrap(), [10, 0, 0, 1].into()]),
+        |e| e.folder.parked.push(manifest("etcd.yaml", "etcd")),
+        |e| mend_api_manifest(e, 20),
+        |e| { exit(e, CONTROLLERS, 0, ""); e.pods[CONTROLLERS].manifest.restart_policy = "OnFailure".into() },
+    ];
+    for (row, fault) in harmless.into_iter().enumerate() {
+        assert_eq!(diagnose(fault).findings(), [], "row {row}");
+    }
+}
+
+#[test]
+#[rustfmt::skip]
+fn the_root_cause_of_an_outage_comes_before_its_symptoms() {
+    check(true, &[
+        (etcd_name_lost, "etcd_name_unresolved crash_loop api_name_unresolved", "m1 does not resolve (asked /etc/hosts and the resolver 10.0.0.1)"),
+        (|e| etcd_says(e, EtcdAnswer::Silent(Duration::from_secs(4))), "etcd_frozen api_unhealthy", "no answer in 4 s"),
+        (|e| etcd_says(e, EtcdAnswer::NoLeader), "etcd_no_quorum api_unhealthy", "no leader"),
+        (|e| etcd_says(e, EtcdAnswer::Rejected("bad certificate".into())), "etcd_rejects_client api_unhealthy", "bad certificate"),
+        (|e| etcd_says(e, EtcdAnswer::Unreachable("refused".into())), "etcd_down api_unhealthy", "nothing answers at https://m1:2379"),
+        (|e| exit(e, ETCD, 2, "panic: snapshot is corrupt"), "etcd_down api_unhealthy", "`panic: snapshot is corrupt`"),
+        (|e| exit(e, ETCD, 2, "flag provided but not defined: -x"), "bad_flag api_unhealthy", "master-etcd"),
+        (|e| { fail_check(e, "etcd"); workload(e, ETCD).recent_log = lines(SLOW_SYNC) }, "etcd_slow api_unhealthy", "1 sync of over a second"),
+        (|e| { e.after_outage = true; workload(e, ETCD).recent_log = lines(r#"{"level":"warn","msg":"slow fdatasync","took":"2s"}"#) }, "etcd_slow", "disk is slow"),
+        (bad_flag, "bad_flag", "`Error: unknown flag: --nope`"),
+        (|e| exit(e, API, 1, r#"E0101 1:1:1.1 1 run.go:72] "command failed" err="--etcd-servers must be specified""#), "bad_flag", "must be specified"),
+        (|e| exit(e, API, 1, "Error: open /etc/api.key: no such file"), "crash_loop", "no such file"),
+        (|e| exit(e, API, 255, r#"F0101 1:1:1.1 1 hooks.go:188] PostStartHook "ca-registration" failed: timed out"#), "post_start_hook_failing", "ca-registration"),
+        (|e| { exit(e, API, 137, ""); workload(e, API).last_exit.as_mut().unwrap().status.reason = "OOMKilled".into() }, "crash_loop", "memory"),
+        (|e| exit(e, API, 137, ""), "pod_not_running", "has stopped"),
+        (|e| { exit(e, API, 1, ""); workload(e, API).last_exit.as_mut().unwrap().port_holder = Some((8443, Owner { pid: 7, name: "haproxy".into() })) }, "port_taken", "port 8443, which haproxy (process 7)"),
+        (|e| { stop(e, API); workload(e, API).image = Image::Absent }, "image_missing", "origin:1 of master-api"),
+        (|e| { stop(e, API); e.missing_sandbox_image = Some("pod:2".into()) }, "image_missing pod_not_running", "sandbox image pod:2"),
+        (|e| fail_check(e, "poststarthook/rbac/bootstrap-roles (not finished)"), "post_start_hook_failing", "rbac/bootstrap-roles (not finished)"),
+        (|e| { e.api.health = None; workload(e, API).probe = Some(Err(ProbeError { asked: "GET".into(), outcome: "status 500".into() })) }, "api_unhealthy", "status 500"),
+        (|e| { remove(e, API); e.folder.files.push(file("apiserver.yaml", "kind: Pod")) }, "manifest_invalid", "apiVersion must be v1"),
+        (|e| { stop(e, API); e.kubelet.log = lines(r#"E0101 1:1:1.1 42 file.go:1] "Could not process manifest file" err="no" path="/pods/apiserver.yaml""#) }, "manifest_invalid", "kubelet refuses"),
+        (|e| { let file = remove(e, API); e.folder.parked.push(file) }, "manifest_parked", "master-api"),
+        (|e| drop(remove(e, API)), "manifest_missing", "the API server"),
+        (|e| { bad_flag(e); e.folder.files.push(manifest("apiserver.yaml~", "api")) }, "manifest_shadowed bad_flag", "apiserver.yaml and apiserver.yaml~"),
+        (|e| { stop(e, API); stop_kubelet(e) }, "kubelet_down", "is not running"),
+        (deadlock, "kubelet_no_client_certificate api_address_wrong", "the API depends on it"),
+        (|e| { deadlock(e); e.kubelet.running = Some((42, ago(1))) }, "kubelet_no_client_certificate api_address_wrong", "held in its start-up"),
+        (|e| { bad_flag(e); cut_off(e); workload(e, API).latest.as_mut().unwrap().created = ago(99); mend_api_manifest(e, 9) }, "kubelet_stuck", "has not reached the API since it started"),
+        (|e| { stop(e, API); cut_off(e); e.pods[API].changed = ago(9) }, "kubelet_stuck", "has not started /pods/apiserver.yaml"),
+        (|e| { stop(e, API); stop_kubelet(e); e.runtime = Some(Err(RuntimeError::Unreachable { endpoint: "/run/docker.sock".into(), reason: "refused".into() })) }, "runtime_down kubelet_down", "/run/docker.sock"),
+        (|e| { exit(e, ETCD, 1, "no space left on device"); e.disks[0].free = 0 }, "disk_full etcd_down api_unhealthy", "/var/lib/etcd is full"),
+        (|e| { e.after_outage = true; e.certificates[0].certificate.not_after = ago(1) }, "certificate_expired", "/api.crt"),
+        (|e| { e.after_outage = true; e.certificates[0].certificate.not_before = ago(-60) }, "certificate_not_yet_valid", "clock"),
+        (|e| e.api.listeners[0] = ([127, 0, 0, 1], 8443).into(), "api_address_wrong", "leads to 10.0.0.1"),
+    ]);
+}
+
+#[test]
+#[rustfmt::skip]
+fn a_fault_that_is_beside_the_point_does_not_come_first() {
+    check(true, &[
+        (|e| { bad_flag(e); e.folder.files.push(file("notes.txt", "words")) }, "bad_flag manifest_invalid", "--nope"),
+        (|e| { bad_flag(e); e.kubelet.lacks_certificate = Some("gone".into()) }, "bad_flag kubelet_not_joined", "--nope"),
+        (|e| { bad_flag(e); e.certificates[0].need = Need::Other; e.certificates[0].certificate.not_after = ago(1) }, "bad_flag certificate_expired", "--nope"),
+        (|e| { bad_flag(e); workload(e, ETCD).recent_log = lines(SLOW_SYNC) }, "bad_flag etcd_slow", "--nope"),
+        (|e| { bad_flag(e); e.etcd.push(EtcdEndpoint { url: "m2".into(), host: "m2".into(), is_local: false, answer: EtcdAnswer::NoLeader }) }, "bad_flag etcd_no_quorum", "--nope"),
+        (|e| { stop_kubelet(e); etcd_says(e, EtcdAnswer::Silent(Duration::ZERO)) }, "etcd_frozen api_unhealthy kubelet_down", "frozen"),
+    ]);
+}
+
+#[test]
+#[rustfmt::skip]
+fn faults_are_found_while_the_api_works() {
+    check(false, &[
+        (stop_kubelet, "kubelet_down", "is not running"),
+        (|e| e.kubelet.is_serving = false, "kubelet_down", "in its start-up for 900 s"),
+        (|e| { e.kubelet.is_serving = false; e.kubelet.lacks_certificate = Some("gone".into()) }, "kubelet_not_joined", "client certificate"),
+        (|e| mend_api_manifest(e, 200), "kubelet_stuck", "changed 200 s ago"),
+        (|e| { cut_off(e); workload(e, API).predecessor = Some(running(ago(900))) }, "kubelet_stuck", "beside the new one"),
+        (|e| { cut_off(e); e.orphans.push(Orphan { pod_name: "web-m1".into(), role: None, is_running: true }) }, "kubelet_stuck", "keeps web-m1 running"),
+        (|e| exit(e, CONTROLLERS, 1, "Error: no leader"), "crash_loop", "master-controllers exits with code 1"),
+        (|e| workload(e, CONTROLLERS).probe = Some(Err(ProbeError { asked: "GET".into(), outcome: "refused".into() })), "probe_failed", "refused"),
+        (|e| workload(e, ETCD).recent_log = vec![SLOW_SYNC.to_owned(); 3], "etcd_slow", "3 syncs"),
+        (|e| workload(e, ETCD).recent_log = lines("W | etcdserver: alarm NOSPACE raised by peer 1"), "etcd_full", "quota"),
+        (|e| e.disks[0].free_inodes = Some(0), "disk_full", "0 inodes"),
+        (|e| e.gaps.push(Gap { source: "the disks".into(), reason: "no answer".into() }), "evidence_unavailable", "the disks"),
+        (|e| *e = Evidence::default(), "kubelet_missing", "no kubelet"),
+    ]);
+}
+
+#[test]
+fn secrets_and_escapes_from_logs_and_file_names_do_not_reach_a_finding() {
+    let diagnosis = diagnose(|evidence| {
+        exit(evidence, API, 1, "Error: unknown flag: --db-password=hunter2 \x1b[2J");
+        evidence.folder.files.push(file("a\nb", "password: hunter2"));
+    });
+    let findings = diagnosis.findings();
+    let shown: String =
+        findings.iter().flat_map(|found| found.evidence.iter().chain([&found.summary])).cloned().collect();
+    assert!(
+        findings.len() == 2 && !shown.contains("hunter2") && !shown.contains(char::is_control),
+        "{shown}"
+    );
+}
+
+#[test]
+fn a_failure_gains_the_root_cause_or_what_was_looked_at() {
+    let mut failure = Failure::new(Cause::Refused, "Refused.");
+    failure.findings.push(Finding::new("refused", "", ""));
+    let explained = |fault: Fault| {
+        let failure = diagnose(fault).explain(failure.clone());
+        assert_eq!(failure.cause, Cause::Refused);
+        (failure.msg, failure.findings.iter().map(|finding| finding.code).collect::<Vec<_>>())
+    };
+    let (msg, codes) = explained(bad_flag);
+    assert!(msg.starts_with("Refused. Root cause, found on m1: master-api exits on a bad flag"), "{msg}");
+    assert_eq!(codes, ["bad_flag", "refused"]);
+    let (msg, codes) = explained(stop_kubelet);
+    assert!(msg.starts_with("Refused. Also found on m1: The kubelet is not running"), "{msg}");
+    assert_eq!(codes, ["refused", "kubelet_down"]);
+    let (msg, _) = explained(|_| {});
+    assert!(
+        msg.contains("Nothing wrong was found on m1 itself (looked at: kubelet, runtime, manifests"),
+        "{msg}"
+    );
+
+    let worker = diagnose(|evidence| {
+        (evidence.folder.files, evidence.pods, evidence.kubelet.running) = Default::default()
+    });
+    assert_eq!(worker.explain(failure.clone()), failure);
+}
+
+#[test]
+#[rustfmt::skip]
+fn only_what_a_pod_depends_on_is_blamed_for_it() {
+    let rows: [(Fault, &str, Option<&str>); 6] = [
+        (etcd_name_lost, "master-api", Some("etcd_name_unresolved")),
+        (etcd_name_lost, "master-etcd", None),
+        (|e| { etcd_name_lost(e); bad_flag(e) }, "master-api", None),
+        (|e| exit(e, API, 1, "panic: its own"), "master-api", None),
+        (|e| { bad_flag(e); exit(e, CONTROLLERS, 1, "Error: refused") }, "master-controllers", Some("bad_flag")),
+        (|e| exit(e, CONTROLLERS, 1, "Error: its own"), "master-controllers", None),
+    ];
+    for (fault, pod, expected) in rows {
+        assert_eq!(diagnose(fault).outside_cause(pod).map(|verdict| verdict.finding.code), expected, "{pod}");
+    }
+}
+
+#[test]
+fn the_port_in_use_is_read_from_either_programs_words() {
+    for (line, port) in [
+        (
+            "failed to listen on 0.0.0.0:6443: listen tcp 0.0.0.0:6443: bind: address already in use",
+            Some(6443),
+        ),
+        ("C | etcdmain: listen tcp [::1]:2380: bind: address already in use", Some(2380)),
+        ("listen unix /run/a.sock: bind: address already in use", None),
+    ] {
+        assert_eq!(super::port_in_use(&lines(line)), port);
+    }
+}
