@@ -2,6 +2,7 @@
 //! `master-restart` script, or the CLI.
 
 mod cli;
+mod master_restart;
 mod modules;
 mod nss;
 
@@ -16,5 +17,5 @@ fn main() -> ExitCode {
     if let Some(module) = modules::called(&name) {
         (module.serve)(arguments.next().as_deref());
     }
-    cli::main()
+    if name == master_restart::NAME { master_restart::main() } else { cli::main() }
 }

@@ -13,7 +13,11 @@ const fn entry<M: Module>() -> Entry {
     Entry { spec: M::SPEC, serve: task::ansible::serve::<M> }
 }
 
-pub const ALL: &[Entry] = &[entry::<oc_csr_approve::OcCsrApprove>(), entry::<wait_for_api::WaitForApi>()];
+pub const ALL: &[Entry] = &[
+    entry::<oc_csr_approve::OcCsrApprove>(),
+    entry::<wait_for_api::WaitForApi>(),
+    entry::<static_pod_cycle::StaticPodCycle>(),
+];
 
 /// The module that a file of this name is. Ansible puts `AnsiballZ_` before the name as it copies it.
 pub fn called(file_name: &str) -> Option<&'static Entry> {

@@ -13,6 +13,8 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
+pub use self::runner::Runner;
+
 /// Dependable steps for installing, upgrading and scaling OpenShift and Kubernetes control planes.
 #[derive(Parser)]
 #[command(name = "holdfast", version, max_term_width = 100, after_help = exit::HELP)]
@@ -36,7 +38,12 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
-    dispatch(Cli::parse().command).unwrap_or_else(|error| {
+    exit_code(dispatch(Cli::parse().command))
+}
+
+/// Shows the error, if there is one.
+pub fn exit_code(outcome: anyhow::Result<ExitCode>) -> ExitCode {
+    outcome.unwrap_or_else(|error| {
         eprintln!("holdfast: {}", task::text::excerpt(&format!("{error:#}"), usize::MAX));
         ExitCode::FAILURE
     })

@@ -11,7 +11,7 @@ use task::{Mode, Module, Report, Run, text};
 use super::exit;
 use super::progress::Progress;
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 pub struct Runner {
     /// Print the result as one JSON object, as the Ansible module does, and no progress
     #[arg(long)]

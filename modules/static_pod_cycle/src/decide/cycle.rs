@@ -1,0 +1,243 @@
+//! Starting, restarting or replacing one pod: save, place, launch and, if that fails, roll back.
+
+use super::launch::{Aim, Launch};
+use super::step::Clearance;
+use super::{
+    Answer, Ending, Fault, Observation, Plan, Procedure, Revision, Rollback, Step, Stuck, Time, Undo,
+    Waiting, wanted_pod,
+};
+use crate::fingerprint::Difference;
+use crate::journal::Journal;
+
+#[derive(Clone, Debug)]
+pub struct Cycle {
+    plan: Plan,
+    phase: Phase,
+    deadline: Time,
+    journal: Journal,
+    /// The journal as it was last written.
+    saved: Journal,
+    clearance: Clearance,
+    /// Whether a pod was there, and failing, before the previous manifest was replaced.
+    was_failing: bool,
+    has_acted: bool,
+}
+
+#[derive(Clone, Debug)]
+enum Phase {
+    /// The watched folder is as it was found.
+    Preparing {
+        is_backed_up: bool,
+    },
+    Launching(Launch),
+    Restoring {
+        was_stuck: bool,
+    },
+    RollingBack(Launch),
+    Closing(Ending),
+}
+
+impl Cycle {
+    pub fn new(plan: Plan, saved: Journal, seen: &Observation, deadline: Time) -> Self {
+        let wanted = &plan.wanted.fingerprint.file;
+        let is_in_place = seen.manifest.as_ref().is_some_and(|file| file.digest == *wanted);
+        let mut journal = saved.clone();
+        if let Some(current) = plan.current.as_ref().filter(|_| !is_in_place)
+            && let Some((pod, _)) = wanted_pod(seen, &current.fingerprint, &journal)
+        {
+            journal.learn(&pod.uid, &current.fingerprint);
+        }
+        journal.change = plan.change.clone();
+
+        let is_backed_up = plan.previous.as_ref().is_none_or(|previous| previous.is_saved);
+        let was_healthy = plan.previous.as_ref().is_some_and(|previous| previous.backup.healthy);
+        let mut cycle = Self {
+            phase: Phase::Preparing { is_backed_up },
+            deadline,
+            journal,
+            saved,
+            clearance: Clearance::new(plan.rules.guards_quorum),
+            was_failing: !was_healthy && seen.pods().iter().any(|pod| pod.is_live()),
+            has_acted: false,
+            plan,
+        };
+        if is_in_place {
+            cycle.launch(cycle.plan.restart, seen, seen.now);
+        }
+        cycle
+    }
+
+    fn launch(&mut self, renews: bool, seen: &Observation, now: Time) {
+        let Plan { wanted, current, previous, rules, .. } = &self.plan;
+        let earlier = previous.as_ref().and_then(|previous| previous.revision.as_ref()).or(current.as_ref());
+        let aim = Aim {
+            revision: wanted.clone(),
+            rival_grace: earlier.unwrap_or(wanted).grace,
+            renews,
+            needs_health: true,
+            is_patient: !previous.as_ref().is_some_and(|previous| previous.backup.healthy),
+            was_stuck: false,
+        };
+        self.phase = Phase::Launching(Launch::new(aim, *rules, seen, now));
+    }
+
+    fn preparation(&self, is_backed_up: bool, seen: &Observation) -> Step {
+        if seen.pods.is_none() {
+            Step::Wait(Waiting::Runtime)
+        } else if seen.kubelet.is_none() && self.plan.rules.wait {
+            Step::Wait(Waiting::Kubelet)
+        } else if !is_backed_up {
+            Step::BackUp
+        } else if self.journal != self.saved {
+            Step::OpenChange(self.journal.clone())
+        } else {
+            Step::Place
+        }
+    }
+
+    fn launch_step(&self, launch: &Launch, revision: &Revision, seen: &Observation) -> Step {
+        if holds(seen, revision) {
+            launch.next_step(seen, &self.journal)
+        } else {
+            Step::GiveUp(Fault::Interference)
+        }
+    }
+
+    /// The manifest to go back to, if there is one and the options allow it.
+    fn way_back(&self, seen: &Observation) -> Option<&Revision> {
+        let previous = self
+            .previous()
+            .filter(|previous| previous.fingerprint.file != self.plan.wanted.fingerprint.file)?;
+        let is_from_previous = |uid: &str| {
+            let known = self.journal.manifest_of(uid);
+            known.is_some_and(|known| known.difference(&previous.fingerprint) == Difference::None)
+        };
+        let is_allowed = match self.plan.rollback {
+            Rollback::Never => false,
+            Rollback::IfUnstarted => seen.pods().iter().any(|pod| pod.runs() && is_from_previous(&pod.uid)),
+            Rollback::Always => true,
+        };
+        is_allowed.then_some(previous)
+    }
+
+    fn previous(&self) -> Option<&Revision> {
+        self.plan.previous.as_ref()?.revision.as_ref()
+    }
+
+    fn fail(&mut self, fault: Fault, seen: &Observation, now: Time) {
+        let undo = match &self.phase {
+            Phase::Launching(launch) if fault != Fault::Interference && self.way_back(seen).is_some() => {
+                let was_stuck =
+                    launch.has_restarted_kubelet() || fault == Fault::Stuck(Stuck::RestartForbidden);
+                self.phase = Phase::Restoring { was_stuck };
+                self.deadline = now + self.plan.rules.timeout;
+                return;
+            }
+            Phase::Preparing { .. } => {
+                // The journal on disk is no less true than it was.
+                self.saved = self.journal.clone();
+                Undo::NotTried
+            }
+            Phase::Launching(_) | Phase::Closing(_) => Undo::NotTried,
+            Phase::Restoring { .. } => Undo::Impossible,
+            Phase::RollingBack(_) => Undo::Unproved,
+        };
+        self.phase = Phase::Closing(Ending::Failure(undo));
+    }
+
+    fn roll_back(&mut self, was_stuck: bool, seen: &Observation, now: Time) {
+        let Some(previous) = self.previous() else { return };
+        let aim = Aim {
+            revision: previous.clone(),
+            rival_grace: self.plan.wanted.grace,
+            renews: false,
+            needs_health: !self.was_failing,
+            is_patient: true,
+            was_stuck,
+        };
+        self.phase = Phase::RollingBack(Launch::new(aim, self.plan.rules, seen, now));
+    }
+
+    fn conclude(&mut self, seen: &Observation) {
+        let (launch, ending) = match &self.phase {
+            Phase::Launching(launch) => (launch, Ending::Success),
+            Phase::RollingBack(launch) if self.was_failing => (launch, Ending::Failure(Undo::Begun)),
+            Phase::RollingBack(launch) => (launch, Ending::Failure(Undo::Proved)),
+            _ => return,
+        };
+        launch.confirm(seen, &mut self.journal);
+        if self.plan.rules.wait {
+            self.journal.change = None;
+        }
+        self.phase = Phase::Closing(ending);
+    }
+
+    /// A run that changes nothing writes nothing.
+    fn journal_to_save(&self) -> Option<Step> {
+        let is_due = self.has_acted || self.saved.change != self.journal.change;
+        (is_due && self.journal != self.saved).then(|| Step::SaveJournal(self.journal.clone()))
+    }
+}
+
+impl Procedure for Cycle {
+    fn note(&mut self, seen: &Observation) {
+        let is_undisturbed = match &self.phase {
+            Phase::RollingBack(_) => self.previous().is_some_and(|previous| holds(seen, previous)),
+            _ => holds(seen, &self.plan.wanted),
+        };
+        if let Phase::Launching(launch) | Phase::RollingBack(launch) = &mut self.phase
+            && is_undisturbed
+        {
+            launch.note(seen, &mut self.journal);
+        }
+    }
+
+    fn next_step(&self, seen: &Observation) -> Step {
+        let step = match (&self.phase, self.previous()) {
+            (Phase::Preparing { is_backed_up }, _) => self.preparation(*is_backed_up, seen),
+            (Phase::RollingBack(launch), Some(previous)) => self.launch_step(launch, previous, seen),
+            (Phase::Launching(launch) | Phase::RollingBack(launch), _) => {
+                self.journal_to_save().unwrap_or_else(|| self.launch_step(launch, &self.plan.wanted, seen))
+            }
+            (Phase::Restoring { .. }, _) if !holds(seen, &self.plan.wanted) => {
+                Step::GiveUp(Fault::Interference)
+            }
+            (Phase::Restoring { .. }, _) => self.journal_to_save().unwrap_or(Step::Restore),
+            (Phase::Closing(ending), _) => self.journal_to_save().unwrap_or(Step::End(*ending)),
+        };
+        self.clearance.guard(step, seen).until(self.deadline, seen.now)
+    }
+
+    fn took(&mut self, step: &Step, answer: Answer, seen: &Observation, now: Time) {
+        self.has_acted |= step.is_change();
+        match (step, answer, &mut self.phase) {
+            (Step::GiveUp(fault), ..) => self.fail(*fault, seen, now),
+            (Step::Conclude, ..) => self.conclude(seen),
+            (Step::OpenChange(journal), Answer::Yes, _) | (Step::SaveJournal(journal), ..) => {
+                self.saved = journal.clone();
+            }
+            (Step::RestartKubelet, Answer::Error, _) => {
+                self.fail(Fault::Stuck(Stuck::RestartFailed), seen, now)
+            }
+            (_, Answer::Error, _) => self.fail(Fault::Step, seen, now),
+            (Step::ClearQuorum, Answer::Yes, _) => self.clearance.give(now),
+            (Step::BackUp, Answer::Yes, Phase::Preparing { is_backed_up }) => *is_backed_up = true,
+            (Step::Place, Answer::Yes, _) => self.launch(true, seen, now),
+            (Step::Restore, Answer::Yes, &mut Phase::Restoring { was_stuck }) => {
+                self.roll_back(was_stuck, seen, now)
+            }
+            (_, _, Phase::Launching(launch) | Phase::RollingBack(launch)) => {
+                launch.took(step, answer, seen, now)
+            }
+            _ => {}
+        }
+    }
+
+    fn deadline(&self) -> Time {
+        self.deadline
+    }
+}
+
+fn holds(seen: &Observation, revision: &Revision) -> bool {
+    seen.manifest.as_ref().is_some_and(|file| file.digest == revision.fingerprint.file)
+}

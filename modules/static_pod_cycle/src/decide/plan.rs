@@ -1,0 +1,145 @@
+//! What a cycle is to achieve, fixed before its first step.
+
+use std::time::Duration;
+
+use crate::fingerprint::{Digest, Fingerprint};
+use crate::journal::{Backup, Change, Journal};
+
+/// A valid manifest, as far as decisions need it.
+#[derive(Clone, Debug)]
+pub struct Revision {
+    pub fingerprint: Fingerprint,
+    /// The names of the containers that run side by side: all but plain init containers.
+    pub containers: Vec<String>,
+    pub grace: Duration,
+    /// Whether a container that ends with code 0 has done its job, and is not started again.
+    pub may_complete: bool,
+    /// Of an etcd pod only: another version may migrate the data, and the old one not read it.
+    pub etcd_images: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Rules {
+    pub timeout: Duration,
+    pub stable_for: Duration,
+    /// How often the kubelet reads the whole folder.
+    pub rescan: Duration,
+    pub wait: bool,
+    pub may_restart_kubelet: bool,
+    pub guards_quorum: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Rollback {
+    Never,
+    /// Only while the old pod still runs, so that the new one cannot have touched its data.
+    IfUnstarted,
+    Always,
+}
+
+/// What the user asks for, and what is there now.
+#[derive(Clone, Debug)]
+pub struct Request {
+    pub wanted: Revision,
+    /// Whether the wanted manifest came with the request, and not from the folder.
+    pub brings_manifest: bool,
+    /// The file that is there now, watched or parked.
+    pub current: Option<Stored>,
+    /// Whether its pod alone is running, and passes its probes.
+    pub is_healthy: bool,
+    /// Whether containers that already run from the wanted manifest must go too.
+    pub restart: bool,
+    /// `None` if the user has not said.
+    pub rollback: Option<bool>,
+    pub rules: Rules,
+}
+
+/// A manifest on disk.
+#[derive(Clone, Debug)]
+pub struct Stored {
+    pub digest: Digest,
+    /// `None` if it is not valid, and so no use to go back to.
+    pub revision: Option<Revision>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Plan {
+    pub wanted: Revision,
+    pub current: Option<Revision>,
+    pub restart: bool,
+    pub previous: Option<Previous>,
+    pub rollback: Rollback,
+    /// What the journal is to say until the wanted manifest is proved or undone.
+    pub change: Option<Change>,
+    pub rules: Rules,
+}
+
+/// The manifest that the wanted one replaces, in this run or in one that did not finish.
+#[derive(Clone, Debug)]
+pub struct Previous {
+    pub backup: Backup,
+    /// Whether an earlier run has saved it.
+    pub is_saved: bool,
+    pub revision: Option<Revision>,
+}
+
+impl Plan {
+    /// `saved` is the backup that the journal's change names, as it is on disk.
+    pub fn new(request: Request, journal: &Journal, saved: Option<Stored>) -> Self {
+        let previous = previous(&request, journal, saved);
+        let rollback = rollback(&request, journal, previous.as_ref());
+        let wanted = &request.wanted.fingerprint.file;
+        let change = previous.as_ref().map(|previous| {
+            let current = request.current.iter().map(|current| &current.digest);
+            let failed = current.filter(|current| **current != previous.backup.file && *current != wanted);
+            Change {
+                from: previous.backup.clone(),
+                to: failed.chain([wanted]).cloned().collect(),
+                rollback: request.rules.wait && rollback != Rollback::Never,
+            }
+        });
+        let Request { wanted, current, restart, rules, .. } = request;
+        Self {
+            wanted,
+            current: current.and_then(|file| file.revision),
+            restart,
+            previous,
+            rollback,
+            change,
+            rules,
+        }
+    }
+}
+
+fn previous(request: &Request, journal: &Journal, saved: Option<Stored>) -> Option<Previous> {
+    let current = request.current.as_ref()?;
+    let change = journal.change.as_ref();
+    // A change is over once its pod is healthy, so that a failure months later undoes nothing.
+    if let (Some(change), Some(saved), false) = (change, saved, request.is_healthy)
+        && change.to.contains(&current.digest)
+        && change.from.file == saved.digest
+    {
+        return Some(Previous { backup: change.from.clone(), is_saved: true, revision: saved.revision });
+    }
+    if current.digest == request.wanted.fingerprint.file {
+        return None;
+    }
+    // A manifest whose rollback was cut short is as good as it was.
+    let was_healthy = change.is_some_and(|change| change.from.file == current.digest && change.from.healthy);
+    let backup = Backup { file: current.digest.clone(), healthy: request.is_healthy || was_healthy };
+    Some(Previous { backup, is_saved: false, revision: current.revision.clone() })
+}
+
+fn rollback(request: &Request, journal: &Journal, previous: Option<&Previous>) -> Rollback {
+    let is_own_change =
+        request.brings_manifest || journal.change.as_ref().is_some_and(|change| change.rollback);
+    let earlier = previous.and_then(|previous| previous.revision.as_ref());
+    let changes_etcd = earlier.is_some_and(|earlier| earlier.etcd_images != request.wanted.etcd_images);
+    match request.rollback {
+        Some(true) => Rollback::Always,
+        Some(false) => Rollback::Never,
+        None if !is_own_change => Rollback::Never,
+        None if changes_etcd => Rollback::IfUnstarted,
+        None => Rollback::Always,
+    }
+}

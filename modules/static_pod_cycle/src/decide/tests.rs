@@ -1,0 +1,280 @@
+//! The next step for what is observed, by table. The simulation covers whole runs.
+
+use std::time::Duration;
+
+use super::simulation::host::{GRACE, Text};
+use super::simulation::operator::RULES;
+use super::*;
+use crate::journal::{Backup, Change, Journal};
+
+const START: Time = Duration::from_secs(1000);
+const LONG_AGO: Time = Duration::from_secs(100);
+
+fn names(text: &str) -> Vec<String> {
+    text.split(' ').map(String::from).collect()
+}
+
+fn container(id: &str, state: State) -> Container {
+    Container { id: id.into(), name: "main".into(), state, created: LONG_AGO + GRACE }
+}
+
+fn pod(text: Text, containers: &[(&str, State)]) -> Pod {
+    Pod {
+        uid: format!("{text:?}"),
+        read_at: if text == Text::Old { LONG_AGO } else { START + GRACE },
+        resembles: vec![text.digest()],
+        ready_sandboxes: vec![format!("{text:?}-sandbox")],
+        containers: containers.iter().map(|(id, state)| container(id, *state)).collect(),
+    }
+}
+
+fn old_pod() -> Pod {
+    pod(Text::Old, &[("old", State::Running)])
+}
+
+fn request(wanted: Text) -> Request {
+    Request {
+        wanted: wanted.revision(),
+        brings_manifest: wanted != Text::Old,
+        current: Some(Text::Old.stored()),
+        is_healthy: true,
+        restart: false,
+        rollback: None,
+        rules: Rules { guards_quorum: false, ..RULES },
+    }
+}
+
+/// A procedure, and a host that changes only as the test says.
+struct Scene<P> {
+    procedure: P,
+    seen: Observation,
+}
+
+fn healthy_host() -> Observation {
+    Observation {
+        now: START,
+        manifest: Some(ManifestState { digest: Text::Old.digest(), changed: LONG_AGO }),
+        pods: Some(vec![old_pod()]),
+        kubelet: Some(Kubelet { pid: 1, contact: Contact::Unknown }),
+    }
+}
+
+fn scene(request: Request) -> Scene<Cycle> {
+    let (seen, journal) = (healthy_host(), Journal::default());
+    let cycle = Cycle::new(Plan::new(request, &journal, None), journal, &seen, START + RULES.timeout);
+    Scene { procedure: cycle, seen }
+}
+
+/// An upgrade whose new manifest has just been placed.
+fn placed(request: Request) -> Scene<Cycle> {
+    let digest = request.wanted.fingerprint.file.clone();
+    let mut scene = scene(request);
+    assert_eq!(scene.step(), Step::BackUp);
+    assert!(matches!(scene.step(), Step::OpenChange(_)));
+    assert_eq!(scene.step(), Step::Place);
+    scene.seen.manifest = Some(ManifestState { digest, changed: START });
+    scene
+}
+
+impl<P: Procedure> Scene<P> {
+    fn answered(&mut self, answer: Answer) -> Step {
+        loop {
+            self.procedure.note(&self.seen);
+            let step = self.procedure.next_step(&self.seen);
+            self.procedure.took(&step, answer, &self.seen, self.seen.now);
+            if !matches!(step, Step::SaveJournal(_)) {
+                return step;
+            }
+        }
+    }
+
+    fn step(&mut self) -> Step {
+        self.answered(Answer::Yes)
+    }
+
+    fn after(&mut self, seconds: u64) -> &mut Self {
+        self.seen.now += Duration::from_secs(seconds);
+        self
+    }
+
+    fn with(&mut self, pods: Vec<Pod>) -> &mut Self {
+        self.seen.pods = Some(pods);
+        self
+    }
+
+    fn kubelet(&mut self, pid: u32, contact: Contact) -> &mut Self {
+        self.seen.kubelet = Some(Kubelet { pid, contact });
+        self
+    }
+
+    /// The pod from `text` alone, with a container that has failed for each of `ids`.
+    fn crashed(&mut self, text: Text, ids: &str) -> &mut Self {
+        self.with(vec![pod(text, &ids.split(' ').map(|id| (id, State::Exited(1))).collect::<Vec<_>>())])
+    }
+}
+
+#[test]
+fn a_pod_is_known_from_the_journal_else_by_its_age_and_its_looks() {
+    use Origin::*;
+    for (known, is_newer, resembles, is_in_flux, expected) in [
+        (Some(Text::Old), false, false, false, Certain),
+        (Some(Text::Commented), false, false, false, Certain),
+        (Some(Text::New), true, true, false, Foreign),
+        (Some(Text::Tuned), false, true, false, Doubtful),
+        (Some(Text::Tuned), true, true, false, Certain),
+        (None, true, false, false, Certain),
+        (None, false, true, false, Probable),
+        (None, false, true, true, Doubtful),
+        (None, false, false, false, Foreign),
+    ] {
+        let mut journal = Journal::default();
+        known.inspect(|text| journal.learn("Old", &text.revision().fingerprint));
+        journal.change = is_in_flux.then(|| change(Text::New, Text::Old, true));
+        let pod = Pod { resembles: resembles.then(|| Text::Old.digest()).into_iter().collect(), ..old_pod() };
+        let changed = if is_newer { LONG_AGO } else { START };
+        let origin = Origin::of(&pod, &Text::Old.revision().fingerprint, changed, &journal);
+        assert_eq!(origin, expected, "{known:?} {is_newer} {resembles} {is_in_flux}");
+    }
+}
+
+fn change(from: Text, to: Text, rollback: bool) -> Change {
+    Change { from: Backup { file: from.digest(), healthy: true }, to: vec![to.digest()], rollback }
+}
+
+#[test]
+fn an_unfinished_change_is_undone_only_while_it_is_the_one_that_fails() {
+    use Text::{Crashing, New, Old, Tuned};
+    for (current, brought, is_healthy, may_undo, saved, expected) in [
+        (Crashing, None, false, true, Old, Some(Old)),
+        (Crashing, Some(New), false, false, Old, Some(Old)),
+        (Crashing, None, false, false, Old, None),
+        (Crashing, None, true, true, Old, None),
+        (Crashing, Some(New), true, true, Old, Some(Crashing)),
+        (Crashing, None, false, true, Tuned, None),
+        (Tuned, None, false, true, Old, None),
+    ] {
+        let mut journal = Journal::default();
+        journal.change = Some(change(Old, Crashing, may_undo));
+        let request = Request {
+            brings_manifest: brought.is_some(),
+            current: Some(current.stored()),
+            is_healthy,
+            ..request(brought.unwrap_or(current))
+        };
+        let plan = Plan::new(request, &journal, Some(saved.stored()));
+        let way_back = plan.previous.filter(|_| plan.rollback == Rollback::Always).map(|it| it.backup.file);
+        assert_eq!(way_back, expected.map(Text::digest), "{current:?} {brought:?} {is_healthy} {may_undo}");
+    }
+}
+
+#[test]
+fn a_new_etcd_image_that_has_started_is_rolled_back_only_on_request() {
+    for (rollback, expected) in [(None, false), (Some(false), false), (Some(true), true)] {
+        let mut request = Request { rollback, ..request(Text::Crashing) };
+        request.wanted.etcd_images = names("etcd:4");
+        let mut scene = placed(request);
+        assert_eq!(scene.crashed(Text::Crashing, "a b c").step(), Step::GiveUp(Fault::CrashLoop));
+        let next = if expected { Step::Restore } else { Step::End(Ending::Failure(Undo::NotTried)) };
+        assert_eq!(scene.step(), next, "{rollback:?}");
+    }
+}
+
+#[test]
+fn a_running_pod_needs_one_probe_and_a_new_one_all_of_stable_for() {
+    let mut running = scene(request(Text::Old));
+    assert_eq!([running.step(), running.step()], [Step::Probe(names("old")), Step::Conclude]);
+
+    let mut new = scene(Request { restart: true, ..request(Text::Old) });
+    assert_eq!(new.step(), Step::Retire(names("old"), GRACE));
+    new.with(vec![pod(Text::Old, &[("new", State::Running)])]);
+    for (seconds, answer) in
+        [(0, Answer::Yes), (1, Answer::No), (1, Answer::Yes), (1, Answer::Yes), (1, Answer::Yes)]
+    {
+        assert_eq!(new.after(seconds).answered(answer), Step::Probe(names("new")));
+    }
+    assert_eq!([new.step(), new.step()], [Step::Conclude, Step::End(Ending::Success)]);
+}
+
+#[test]
+fn nothing_is_touched_without_a_kubelet() {
+    for request in [Request { restart: true, ..request(Text::Old) }, request(Text::New)] {
+        let mut scene = scene(request);
+        scene.seen.kubelet = None;
+        assert_eq!(scene.step(), Step::Wait(Waiting::Kubelet));
+        assert_eq!(scene.after(300).step(), Step::GiveUp(Fault::TimedOut(Waiting::Kubelet)));
+        assert_eq!(scene.step(), Step::End(Ending::Failure(Undo::NotTried)));
+    }
+}
+
+#[test]
+fn the_quorum_check_comes_last_and_is_repeated_when_stale() {
+    let mut scene = scene(Request { rules: RULES, ..request(Text::New) });
+    assert_eq!(scene.step(), Step::BackUp);
+    assert!(matches!(scene.step(), Step::OpenChange(_)));
+    assert_eq!([scene.answered(Answer::No), scene.step()], [Step::ClearQuorum, Step::ClearQuorum]);
+    assert_eq!([scene.after(6).step(), scene.step()], [Step::ClearQuorum, Step::Place]);
+}
+
+#[test]
+fn a_kubelet_is_stuck_on_its_own_evidence_or_after_rescan_and_grace() {
+    for (contact, seconds) in [(Contact::Never, 5), (Contact::Unknown, 35), (Contact::Reached, 35)] {
+        let mut scene = placed(request(Text::New));
+        assert_eq!(scene.kubelet(1, contact).after(seconds - 1).step(), Step::Wait(Waiting::Start));
+        assert_eq!(scene.after(1).step(), Step::RestartKubelet);
+        assert_eq!(scene.after(60).step(), Step::Wait(Waiting::KubeletReturn));
+        assert_eq!(scene.kubelet(2, contact).after(1).step(), Step::Wait(Waiting::Start));
+        assert_eq!(scene.after(30).step(), Step::GiveUp(Fault::Stuck(Stuck::DespiteRestart)));
+        assert_eq!(scene.step(), Step::Restore);
+    }
+}
+
+#[test]
+fn exits_beside_the_old_pod_do_not_count() {
+    let mut scene = placed(request(Text::New));
+    let beside = pod(Text::New, &[("a", State::Exited(1)), ("b", State::Exited(1)), ("c", State::Exited(1))]);
+    assert_eq!(scene.with(vec![old_pod(), beside]).step(), Step::Wait(Waiting::Stopping));
+    assert_eq!(scene.after(15).step(), Step::Stop(names("old"), GRACE));
+    assert_eq!(scene.crashed(Text::New, "a b c").step(), Step::Retire(names("a b c"), Duration::ZERO));
+    assert_eq!(scene.with(vec![pod(Text::New, &[])]).step(), Step::Wait(Waiting::Start));
+    assert_eq!(scene.after(4).step(), Step::StopSandboxes(names("New-sandbox")));
+}
+
+#[test]
+fn an_outside_cause_is_waited_out_unless_a_healthy_pod_was_replaced() {
+    let mut patient = placed(Request { is_healthy: false, ..request(Text::New) });
+    assert_eq!(patient.crashed(Text::New, "a b").step(), Step::Wait(Waiting::Crashed));
+    assert_eq!(
+        [patient.crashed(Text::New, "c").step(), patient.step()],
+        [Step::Diagnose, Step::Wait(Waiting::Crashed)]
+    );
+    assert_eq!(patient.crashed(Text::New, "d").answered(Answer::No), Step::Diagnose);
+    assert_eq!(patient.step(), Step::GiveUp(Fault::CrashLoop));
+
+    assert_eq!(placed(request(Text::New)).crashed(Text::New, "a b c").step(), Step::GiveUp(Fault::CrashLoop));
+}
+
+#[test]
+fn another_hand_on_the_manifest_ends_the_cycle_without_a_rollback() {
+    let mut scene = placed(request(Text::New));
+    scene.seen.manifest = Some(ManifestState { digest: Text::Tuned.digest(), changed: START });
+    assert_eq!(scene.step(), Step::GiveUp(Fault::Interference));
+    assert_eq!(scene.step(), Step::End(Ending::Failure(Undo::NotTried)));
+}
+
+#[test]
+fn a_stop_is_left_to_a_kubelet_that_may_be_at_it() {
+    let kubelet = |contact| Some(Kubelet { pid: 1, contact });
+    for (kubelet, seconds) in [(None, 0), (kubelet(Contact::Never), 0), (kubelet(Contact::Unknown), 15)] {
+        let procedure = Halt::new(request(Text::Old).rules, GRACE, true, START, START + RULES.timeout);
+        let mut scene = Scene { procedure, seen: Observation { kubelet, ..healthy_host() } };
+        assert_eq!(scene.step(), Step::Park);
+        scene.seen.manifest = None;
+        for _ in 0..seconds {
+            assert_eq!(scene.step(), Step::Wait(Waiting::Stopping));
+            scene.after(1);
+        }
+        assert_eq!(scene.step(), Step::Stop(names("old"), GRACE));
+        assert_eq!(scene.crashed(Text::Old, "old").step(), Step::StopSandboxes(names("Old-sandbox")));
+        assert_eq!(scene.with(vec![]).after(2).step(), Step::End(Ending::Success));
+    }
+}

@@ -1,0 +1,354 @@
+//! Carries out the steps that a procedure decides on, and keeps what they showed.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use node::logs;
+use node::runtime::{self, short_id};
+use task::{Deadline, Failure, text};
+
+use crate::decide::{Answer, Container, Ending, Fault, Observation, Procedure, Step, Time, Waiting};
+use crate::failures::{self, Evidence, Witness};
+use crate::journal::Backup;
+use crate::observer::Observer;
+use crate::options::KubeletRestart;
+use crate::pod::{Host, Job};
+use crate::quorum::Turn;
+use crate::staging::WriteError;
+
+/// A look costs the runtime a few milliseconds, and each pause adds to the time that a pod seems down.
+const POLL: Duration = Duration::from_millis(100);
+/// A probe may start a process in the container, and a quorum check asks every member.
+const SLOW_POLL: Duration = Duration::from_millis(200);
+
+pub struct Driver<'a> {
+    host: &'a Host<'a>,
+    job: &'a Job<'a>,
+    observer: Observer<'a>,
+    /// The manifest to go back to.
+    previous: Option<(Backup, Vec<u8>)>,
+    turn: Turn<'a>,
+    evidence: Evidence,
+    failures: Vec<Failure>,
+    changed: bool,
+    down_since: Option<Time>,
+    up_since: Option<Time>,
+}
+
+pub struct Report {
+    pub changed: bool,
+    pub last_seen: Observation,
+    pub images: Vec<String>,
+    pub down: Option<Duration>,
+    /// Why the cycle failed, then why its rollback did.
+    pub failures: Vec<Failure>,
+    /// The saved manifest, while another is in its place.
+    pub kept_backup: Option<PathBuf>,
+}
+
+impl<'a> Driver<'a> {
+    pub fn new(
+        host: &'a Host<'a>,
+        job: &'a Job<'a>,
+        observer: Observer<'a>,
+        previous: Option<(Backup, Vec<u8>)>,
+    ) -> Self {
+        Self {
+            host,
+            job,
+            observer,
+            previous,
+            turn: Turn::new(job.running_manifest(), host),
+            evidence: Evidence::default(),
+            failures: Vec::new(),
+            changed: false,
+            down_since: None,
+            up_since: None,
+        }
+    }
+
+    pub async fn drive(mut self, mut procedure: impl Procedure, first: Observation) -> (Ending, Report) {
+        let clock = self.host.clock;
+        let mut seen = first.clone();
+        let ending = loop {
+            procedure.note(&seen);
+            let step = procedure.next_step(&seen);
+            let deadline = clock.deadline(procedure.deadline());
+            let answer = match step {
+                Step::End(ending) => break ending,
+                _ => self.perform(&step, &seen, deadline).await,
+            };
+            procedure.took(&step, answer, &seen, clock.now());
+            if !matches!(step, Step::Conclude | Step::GiveUp(_) | Step::SaveJournal(_)) {
+                seen = self.observer.observe(deadline.extended_by(failures::LAST_LOOK)).await;
+            }
+            let has_ended = |old: &Container| !seen.containers().any(|it| it.id == old.id && it.is_running());
+            if seen.pods.is_some() && first.containers().filter(|old| old.is_running()).any(has_ended) {
+                self.down_since.get_or_insert(seen.now);
+            }
+        };
+        self.turn.end().await;
+        if ending == Ending::Success && self.host.options.wait {
+            self.say(if seen.anything_runs() { "ready" } else { "stopped" });
+        }
+        (ending, self.report(seen))
+    }
+
+    fn report(self, last_seen: Observation) -> Report {
+        let document = self.observer.document(&last_seen);
+        let is_replaced =
+            |(_, bytes): &&(Backup, Vec<u8>)| last_seen.manifest.is_some() && *bytes != document.bytes;
+        Report {
+            changed: self.changed,
+            images: document.manifest.images().into_iter().map(String::from).collect(),
+            down: self.up_since.zip(self.down_since).and_then(|(up, down)| up.checked_sub(down)),
+            kept_backup: self
+                .previous
+                .as_ref()
+                .filter(is_replaced)
+                .map(|(backup, _)| self.job.files.backup(backup)),
+            failures: self.failures,
+            last_seen,
+        }
+    }
+
+    async fn perform(&mut self, step: &Step, seen: &Observation, deadline: Deadline) -> Answer {
+        let answer = match step {
+            Step::BackUp | Step::OpenChange(_) | Step::Place | Step::Restore | Step::Park => {
+                match self.write(step) {
+                    Ok(()) => Answer::Yes,
+                    Err(error) => return self.refuse(error.into()),
+                }
+            }
+            Step::SaveJournal(journal) => {
+                self.job.files.write_journal(journal).unwrap_or_else(|error| self.warn_unwritten(&error));
+                Answer::Yes
+            }
+            Step::ClearQuorum => self.clear_quorum(deadline).await,
+            Step::Stop(..) | Step::Retire(..) | Step::StopSandboxes(_) => {
+                // The runtime goes on with a stop that is no longer waited for.
+                self.mark_changed();
+                let answer = deadline.bound(self.end_containers(step, seen)).await.unwrap_or(Answer::No);
+                deadline.sleep(if answer == Answer::Yes { Duration::ZERO } else { SLOW_POLL }).await;
+                answer
+            }
+            Step::RestartKubelet => self.restart_kubelet().await,
+            Step::Probe(ids) => self.probe(ids, seen, deadline).await,
+            Step::Diagnose => self.diagnose().await,
+            Step::Wait(waiting) => {
+                self.wait(*waiting, deadline).await;
+                Answer::Yes
+            }
+            Step::GiveUp(fault) => {
+                self.give_up(*fault, seen).await;
+                Answer::Yes
+            }
+            Step::Conclude | Step::End(_) => Answer::Yes,
+        };
+        if step.is_change() && answer == Answer::Yes {
+            self.mark_changed();
+        }
+        answer
+    }
+
+    fn write(&self, step: &Step) -> Result<(), WriteError> {
+        let (files, target) = (&self.job.files, self.job.target);
+        match (step, &self.previous, &target.current) {
+            (Step::BackUp, Some((backup, _)), Some(current)) => files.back_up(current, backup),
+            (Step::OpenChange(journal), ..) => files.write_journal(journal),
+            (Step::Place, _, current) => files
+                .place(&target.wanted.bytes, current.as_ref())
+                .inspect(|()| self.say("new manifest in place")),
+            (Step::Restore, Some((backup, bytes)), _) => files
+                .restore(backup, bytes, &target.wanted.bytes)
+                .inspect(|()| self.say("old manifest put back")),
+            (Step::Park, ..) => files.park().inspect(|()| self.say("manifest parked")),
+            _ => unreachable!("{step:?} writes no file, or has no manifest to write"),
+        }
+    }
+
+    async fn clear_quorum(&mut self, deadline: Deadline) -> Answer {
+        match deadline.bound(self.turn.take()).await {
+            Some(Ok(())) => return Answer::Yes,
+            Some(Err(refusal)) if self.turn.is_hopeless() => return self.refuse(refusal),
+            Some(Err(refusal)) => self.evidence.quorum = Some(refusal),
+            None => {}
+        }
+        deadline.sleep(SLOW_POLL).await;
+        Answer::No
+    }
+
+    async fn end_containers(&mut self, step: &Step, seen: &Observation) -> Answer {
+        let runtime = &self.host.runtime;
+        let outcomes = match step {
+            Step::Stop(ids, grace) => {
+                self.say(format!("stopping {} through the runtime", short_ids(ids)));
+                join_all(ids.iter().map(|id| runtime.stop(id, *grace))).await
+            }
+            Step::StopSandboxes(ids) => {
+                self.say(format!("stopping the sandbox {}", short_ids(ids)));
+                join_all(ids.iter().map(|id| runtime.stop_sandbox(id))).await
+            }
+            Step::Retire(ids, grace) => self.retire(ids, *grace, seen).await,
+            _ => Vec::new(),
+        };
+        self.evidence.runtime_refusal = outcomes.into_iter().find_map(Result::err);
+        if self.evidence.runtime_refusal.is_none() { Answer::Yes } else { Answer::No }
+    }
+
+    async fn retire(
+        &mut self,
+        ids: &[String],
+        grace: Duration,
+        seen: &Observation,
+    ) -> Vec<runtime::Result<()>> {
+        let mut containers: Vec<_> =
+            seen.containers().filter(|container| ids.contains(&container.id)).collect();
+        containers.sort_by_key(|container| container.created);
+        let verb = if containers.iter().any(|container| container.is_running()) {
+            "stopping"
+        } else {
+            "clearing away"
+        };
+        self.say(format!("{verb} {}", short_ids(ids)));
+        let retire = async |container: &&Container| {
+            self.host.runtime.stop(&container.id, grace).await?;
+            let witness = self.witness(container).await;
+            self.host.runtime.remove(&container.id).await.map(|()| witness)
+        };
+        let outcomes = join_all(containers.iter().map(retire)).await;
+        let mut keep = |witness: Witness| {
+            if let Err(error) = self.job.files.keep_log(&witness.container, &witness.log) {
+                self.warn_unwritten(&error);
+            }
+            if witness.exit.is_some() {
+                self.evidence.witness = Some(witness);
+            }
+        };
+        outcomes.into_iter().map(|outcome| outcome.map(&mut keep)).collect()
+    }
+
+    async fn witness(&self, container: &Container) -> Witness {
+        let log = self.host.runtime.log_tail(&container.id, logs::TAIL_LINES).await.unwrap_or_default();
+        let status = self.observer.containers.get(&container.id).map(|(_, status)| status);
+        let exit = status.filter(|_| container.has_exited()).cloned();
+        Witness { container: container.name.clone(), exit, log, kept_at: None }
+    }
+
+    async fn restart_kubelet(&mut self) -> Answer {
+        let kubelet = &self.observer.kubelet;
+        let (outcome, how) = match self.host.options.restart_kubelet {
+            KubeletRestart::Signal => (kubelet.terminate(), "sent SIGTERM"),
+            _ => (kubelet.restart_unit().await, "restarted"),
+        };
+        let name = self.job.target.name();
+        let why = failures::why_stuck(&self.observer.contact);
+        if let Err(error) = outcome {
+            return self.refuse(failures::kubelet_not_restarted(name, why, &error));
+        }
+        self.host.run.warn(format!("The kubelet would not start {name}{why}, so it was {how}."));
+        self.say(format!("the kubelet was {how}"));
+        Answer::Yes
+    }
+
+    async fn probe(&mut self, ids: &[String], seen: &Observation, deadline: Deadline) -> Answer {
+        let probe = async {
+            let manifest = &self.observer.document(seen).manifest;
+            self.observer.probe(manifest, ids).await?;
+            self.turn
+                .member_is_back(manifest)
+                .await
+                .map_err(|problem| (ids.first().cloned().unwrap_or_default(), problem))
+        };
+        let Some(outcome) = deadline.bound(probe).await else { return Answer::No };
+        self.evidence.probe = outcome.err();
+        let passed = self.evidence.probe.is_none();
+        self.up_since = passed.then(|| self.up_since.unwrap_or(self.host.clock.now()));
+        self.say(format!(
+            "{} {}",
+            short_ids(ids),
+            if passed { "passing its probes" } else { "running, not ready yet" }
+        ));
+        if !passed || !self.host.options.stable_for.is_zero() {
+            deadline.sleep(SLOW_POLL).await;
+        }
+        if passed { Answer::Yes } else { Answer::No }
+    }
+
+    async fn diagnose(&mut self) -> Answer {
+        let hints = failures::hints(self.host.options);
+        let Some(finding) = diagnosis::outside_cause(self.job.target.name(), &hints).await else {
+            return Answer::No;
+        };
+        self.say(format!("crashing for an outside reason, waiting on: {}", finding.summary));
+        Answer::Yes
+    }
+
+    async fn wait(&mut self, waiting: Waiting, deadline: Deadline) {
+        self.up_since = None;
+        self.say(match waiting {
+            Waiting::Runtime => "waiting for the container runtime",
+            Waiting::Kubelet | Waiting::KubeletReturn => "waiting for the kubelet to come up",
+            Waiting::Quorum => "waiting for etcd",
+            Waiting::Settling => "waiting for the kubelet to act on the changed manifest",
+            Waiting::Stopping => "waiting for the containers to stop",
+            Waiting::Start => "waiting for the kubelet to start it",
+            Waiting::Starting | Waiting::Probe => "starting",
+            Waiting::Crashed => "exited, waiting for the next try",
+        });
+        if matches!(waiting, Waiting::Start | Waiting::Stopping | Waiting::Settling) {
+            deadline.bound(self.observer.ask_about_contact()).await;
+        }
+        deadline.sleep(POLL).await;
+    }
+
+    async fn give_up(&mut self, fault: Fault, seen: &Observation) {
+        let limit = Deadline::after(failures::LAST_LOOK);
+        let unready = self.evidence.probe.as_ref().map(|(id, _)| id);
+        let suspect = match fault {
+            Fault::TimedOut(Waiting::Probe) => {
+                seen.containers().find(|container| Some(&container.id) == unready)
+            }
+            _ => seen.containers().filter(|it| it.has_exited()).max_by_key(|it| it.created),
+        };
+        if let Some(container) = suspect
+            && let Some(witness) = limit.bound(self.witness(container)).await
+        {
+            self.evidence.witness = Some(witness);
+        }
+        if let Some(witness) = self.evidence.witness.as_mut().filter(|_| failures::quotes_log(fault)) {
+            witness.kept_at =
+                self.job.files.keep_log(&format!("{}.failed", witness.container), &witness.log).ok();
+        }
+        if matches!(fault, Fault::Stuck(_) | Fault::TimedOut(Waiting::Start)) {
+            let log = limit.bound(self.observer.kubelet.log_tail(logs::TAIL_LINES)).await;
+            self.evidence.kubelet_log = log.and_then(Result::ok).unwrap_or_default();
+        }
+        let evidence = std::mem::take(&mut self.evidence);
+        self.failures.push(failures::explain(fault, evidence, self.job, &self.observer, self.host.options));
+        self.up_since = None;
+    }
+
+    fn refuse(&mut self, failure: Failure) -> Answer {
+        self.failures.push(failure);
+        Answer::Error
+    }
+
+    fn mark_changed(&mut self) {
+        self.changed = true;
+        self.host.run.mark_changed();
+    }
+
+    fn warn_unwritten(&self, error: &WriteError) {
+        self.host.run.warn(format!("Holdfast {error}, and went on without it."));
+    }
+
+    fn say(&self, state: impl AsRef<str>) {
+        self.host.run.progress(self.job.target.name(), state);
+    }
+}
+
+fn short_ids(ids: &[String]) -> String {
+    text::listing(ids.iter().map(|id| short_id(id)))
+}

@@ -1,0 +1,274 @@
+//! The words for a cycle that failed: its cause, the evidence, and the next thing to try.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use diagnosis::Hints;
+use node::kubelet::{ApiContact, Kubelet, KubeletError};
+use node::logs;
+use node::runtime::{self, ContainerStatus, RuntimeError};
+use task::{Cause, Deadline, Failure, Finding, Run, text};
+
+use crate::decide::{Fault, Stuck, Undo, Waiting};
+use crate::observer::Observer;
+use crate::options::Options;
+use crate::pod::Job;
+
+/// How long a look may take past the deadline, so that a failure is named by what is true then.
+pub const LAST_LOOK: Duration = Duration::from_secs(3);
+/// A runtime takes a second or more to restart.
+const RUNTIME_RETRY: Duration = Duration::from_millis(250);
+const LINES_IN_MESSAGE: usize = 2;
+const LINES_IN_FINDING: usize = 8;
+
+/// What the steps of one attempt showed.
+#[derive(Default)]
+pub struct Evidence {
+    pub witness: Option<Witness>,
+    /// The container whose probe failed last time, and how.
+    pub probe: Option<(String, String)>,
+    pub quorum: Option<Failure>,
+    pub runtime_refusal: Option<RuntimeError>,
+    pub kubelet_log: Vec<String>,
+}
+
+/// A container's last words.
+pub struct Witness {
+    pub container: String,
+    pub exit: Option<ContainerStatus>,
+    pub log: Vec<String>,
+    pub kept_at: Option<PathBuf>,
+}
+
+/// Asks until the runtime answers.
+pub async fn ask_runtime<T>(
+    deadline: Deadline,
+    run: &Run,
+    mut ask: impl AsyncFnMut() -> runtime::Result<T>,
+) -> Result<T, Failure> {
+    loop {
+        let after = deadline.remaining() + LAST_LOOK;
+        match Deadline::after(after)
+            .bound(ask())
+            .await
+            .unwrap_or(Err(RuntimeError::Timeout { call: "a call", after }))
+        {
+            Ok(answer) => return Ok(answer),
+            Err(error) if deadline.has_passed() => return Err(runtime_unreachable(&error)),
+            Err(_) => run.progress("container runtime", "not answering"),
+        }
+        deadline.sleep(RUNTIME_RETRY).await;
+    }
+}
+
+pub fn runtime_unreachable(error: &RuntimeError) -> Failure {
+    let msg = format!(
+        "The pods cannot be seen: {error}. Start the runtime, or name its socket in runtime_endpoint."
+    );
+    Failure::new(Cause::RuntimeUnreachable, msg)
+}
+
+pub fn quotes_log(fault: Fault) -> bool {
+    matches!(fault, Fault::CrashLoop | Fault::TimedOut(Waiting::Crashed | Waiting::Probe))
+}
+
+pub fn explain(
+    fault: Fault,
+    evidence: Evidence,
+    job: &Job,
+    observer: &Observer,
+    options: &Options,
+) -> Failure {
+    let (name, timeout) = (job.target.name(), text::duration(options.timeout));
+    let why = why_stuck(&observer.contact);
+    let stuck = |msg: String| kubelet_stuck(msg, &evidence.kubelet_log, job);
+    match fault {
+        Fault::CrashLoop | Fault::TimedOut(Waiting::Crashed) => crash_loop(name, evidence.witness),
+        Fault::TimedOut(Waiting::Probe) => probe_failed(name, &timeout, evidence),
+        Fault::TimedOut(Waiting::Starting) => Failure::new(
+            Cause::ProbeFailed,
+            format!(
+                "The init containers of {name} had not finished after {timeout}. Read their logs, or raise timeout."
+            ),
+        ),
+        Fault::Stuck(Stuck::RestartForbidden | Stuck::RestartFailed) => stuck(format!(
+            "The kubelet will not start {name}{why}, and restart_kubelet is never. Restart the kubelet, or allow that"
+        )),
+        Fault::Stuck(Stuck::DespiteRestart) => stuck(format!(
+            "The kubelet does not start {name}, even after a restart. It may reject the manifest or lack one of its \
+             volumes: read its log"
+        )),
+        Fault::TimedOut(Waiting::KubeletReturn) => stuck(format!(
+            "The kubelet would not start {name}, and has not come back from the restart that was to mend that: {}. \
+             Run holdfast doctor",
+            kubelet_state(&observer.kubelet)
+        )),
+        Fault::TimedOut(Waiting::Start | Waiting::Settling) => stuck(format!(
+            "The kubelet had not started {name} after {timeout}{why}. Read its log, or raise timeout"
+        )),
+        Fault::TimedOut(Waiting::Kubelet) => Failure::new(
+            Cause::KubeletDown,
+            format!(
+                "Nothing can start {name}: {}. Start the kubelet and run again.",
+                kubelet_state(&observer.kubelet)
+            ),
+        ),
+        Fault::TimedOut(Waiting::Stopping) => {
+            let refusal = evidence.runtime_refusal.map(|error| format!(": {error}")).unwrap_or_default();
+            let grace = text::duration(job.running_manifest().grace_period);
+            let msg = format!(
+                "The containers of {name} had not stopped after {timeout}{refusal}. Their grace period is {grace}; \
+                 raise timeout, or look for a process that hangs on I/O."
+            );
+            Failure::new(Cause::StopTimeout, msg)
+        }
+        Fault::TimedOut(Waiting::Quorum) => evidence.quorum.unwrap_or_else(|| {
+            Failure::new(
+                Cause::Quorum,
+                format!("etcd did not say within {timeout} whether it can spare {name}. Raise timeout."),
+            )
+        }),
+        Fault::TimedOut(Waiting::Runtime) => {
+            let silence = RuntimeError::Timeout { call: "a list", after: options.timeout };
+            runtime_unreachable(observer.runtime_error.as_ref().unwrap_or(&silence))
+        }
+        Fault::Interference | Fault::Step => Failure::new(
+            Cause::ManifestChanged,
+            format!(
+                "Something else changed {} during the cycle, and it was left so. Find out what did, and run again.",
+                job.files.watched.display()
+            ),
+        ),
+    }
+}
+
+/// Joins the failure of a cycle with what became of its manifest.
+pub fn concluded(failures: Vec<Failure>, undo: Undo, kept_backup: Option<&Path>) -> Failure {
+    let mut failures = failures.into_iter();
+    let mut failure = failures
+        .next()
+        .unwrap_or_else(|| Failure::new(Cause::Internal, "The cycle failed for no recorded reason."));
+    let second = failures.next();
+    let reason = second.as_ref().map_or("", |second| second.msg.as_str());
+    let kept = kept_backup
+        .map(|path| format!(" The old manifest is kept as {}.", path.display()))
+        .unwrap_or_default();
+    failure.msg += &match undo {
+        Undo::NotTried if kept.is_empty() => String::new(),
+        Undo::NotTried => format!(" It was not rolled back.{kept}"),
+        Undo::Proved => " The old manifest is back, and its pod is ready.".into(),
+        Undo::Begun => " The old manifest is back; its pod was already failing before.".into(),
+        Undo::Unproved => format!(" The old manifest is back, but its pod is not. {reason}"),
+        Undo::Impossible => format!(" The rollback failed too. {reason}{kept}"),
+    };
+    failure.findings.extend(second.into_iter().flat_map(|second| second.findings));
+    failure
+}
+
+/// Adds what this host shows to a failure whose root cause may lie outside the pod.
+pub async fn diagnosed(failure: Failure, options: &Options) -> Failure {
+    use Cause::{CrashLoop, KubeletDown, KubeletStuck, ProbeFailed, RuntimeUnreachable};
+    match failure.cause {
+        CrashLoop | ProbeFailed | KubeletDown | KubeletStuck | RuntimeUnreachable => {
+            diagnosis::explain_with(failure, &hints(options)).await
+        }
+        _ => failure,
+    }
+}
+
+pub fn hints(options: &Options) -> Hints {
+    let Options { manifest_dir, runtime_endpoint, .. } = options.clone();
+    Hints { manifest_dir, runtime_endpoint, ..Hints::default() }
+}
+
+/// A clause for after "will not start POD".
+pub fn why_stuck(contact: &ApiContact) -> &'static str {
+    match contact {
+        ApiContact::Never { .. } => " (it has not reached the API since it started)",
+        ApiContact::Reached | ApiContact::Unknown => "",
+    }
+}
+
+pub fn kubelet_not_restarted(name: &str, why: &str, error: &KubeletError) -> Failure {
+    let msg = format!(
+        "The kubelet will not start {name}{why}, and cannot be restarted: {error}. Restart it by hand, or set \
+         restart_kubelet to signal if a supervisor other than systemd runs it."
+    );
+    Failure::new(Cause::KubeletStuck, msg)
+}
+
+fn kubelet_state(kubelet: &Kubelet) -> &'static str {
+    match kubelet.process {
+        Some(_) => "the kubelet has not finished starting, as when it waits for its client certificate",
+        None => "no kubelet is running",
+    }
+}
+
+fn kubelet_stuck(sentences: String, log: &[String], job: &Job) -> Failure {
+    let (file, pod) = (job.files.watched.display().to_string(), format!("{}-", job.target.name()));
+    let is_complaint = |line: &&String| {
+        line.starts_with('E') && line.contains(&file)
+            || line.contains(&pod)
+                && [
+                    "Error syncing pod",
+                    "Failed to admit",
+                    "Unable to attach or mount",
+                    "MountVolume.SetUp failed",
+                ]
+                .iter()
+                .any(|words| line.contains(words))
+                && !line.contains("CrashLoopBackOff")
+    };
+    let complaint = log.iter().rfind(is_complaint).map(|line| logs::clean(logs::message(line)));
+    let quote = complaint.map(|line| format!(" Its last word on the pod: {line}")).unwrap_or_default();
+    Failure::new(Cause::KubeletStuck, format!("{sentences}.{quote}"))
+}
+
+fn crash_loop(name: &str, witness: Option<Witness>) -> Failure {
+    let Some(witness) = witness else {
+        return Failure::new(
+            Cause::CrashLoop,
+            format!("A container of {name} keeps exiting, and its log is gone. Run holdfast doctor."),
+        );
+    };
+    let exit = witness.exit.as_ref().map(|status| {
+        let detail = match (status.reason.as_str(), status.message.as_str()) {
+            ("" | "Error" | "Completed", "") => String::new(),
+            (reason, "") => format!(" ({reason})"),
+            (_, message) => format!(" ({})", text::excerpt(message, 300)),
+        };
+        format!(" with code {}{detail}", status.exit_code)
+    });
+    let summary =
+        format!("The container {} of {name} keeps exiting{}", witness.container, exit.unwrap_or_default());
+    quoting(Cause::CrashLoop, summary, Some(witness))
+}
+
+fn probe_failed(name: &str, timeout: &str, evidence: Evidence) -> Failure {
+    let Some((_, problem)) = evidence.probe else {
+        let msg = format!(
+            "{name} had not passed its probes for all of stable_for when the {timeout} were up. Raise timeout."
+        );
+        return Failure::new(Cause::ProbeFailed, msg);
+    };
+    quoting(
+        Cause::ProbeFailed,
+        format!("{name} runs, but was not ready after {timeout}: {problem}"),
+        evidence.witness,
+    )
+}
+
+fn quoting(cause: Cause, summary: String, witness: Option<Witness>) -> Failure {
+    let (log, kept_at) = witness.map(|witness| (witness.log, witness.kept_at)).unwrap_or_default();
+    let quoted = match logs::telling_lines(&log, LINES_IN_MESSAGE) {
+        lines if lines.is_empty() => "Its log is empty.".to_owned(),
+        lines => format!("Its log says: \"{}\".", lines.join("\", \"")),
+    };
+    let remedy = match kept_at {
+        Some(path) => format!("Mend what the log names; its end is kept in {}.", path.display()),
+        None => "Mend what the log names.".into(),
+    };
+    let finding = Finding::new(cause.code(), format!("{summary}."), remedy)
+        .with_evidence(logs::telling_lines(&log, LINES_IN_FINDING));
+    Failure { cause, msg: format!("{summary}. {quoted}"), findings: vec![finding] }
+}

@@ -1,0 +1,136 @@
+//! Having every image present before anything is stopped.
+
+use std::time::{Duration, Instant};
+
+use node::credentials::Keyring;
+use node::kubelet::Kubelet;
+use node::manifest::{ContainerSpec, Manifest};
+use node::runtime::{Runtime, RuntimeError};
+use task::{Cause, Deadline, Failure, Run};
+
+use crate::failures;
+use crate::options::Options;
+
+/// A registry that is briefly away is not hammered.
+const RETRY: Duration = Duration::from_secs(2);
+/// How registries say that asking again is no use.
+const REFUSALS: [&str; 8] = [
+    "not found",
+    "manifest unknown",
+    "unauthorized",
+    "denied",
+    "authentication required",
+    "authorization failed",
+    "no basic auth credentials",
+    "invalid reference format",
+];
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Need {
+    pub image: String,
+    /// The kubelet will pull it although it is there, and start nothing if that fails.
+    pub is_always_pulled: bool,
+}
+
+impl Need {
+    pub fn present(image: impl Into<String>) -> Self {
+        Self { image: image.into(), is_always_pulled: false }
+    }
+
+    pub fn of(manifest: &Manifest) -> impl Iterator<Item = Self> {
+        let need =
+            |spec: &ContainerSpec| Self { image: spec.image.clone(), is_always_pulled: spec.always_pulls() };
+        manifest.init_containers.iter().chain(&manifest.containers).map(need)
+    }
+}
+
+pub struct Puller<'a> {
+    pub runtime: &'a Runtime,
+    pub kubelet: &'a Kubelet,
+    pub options: &'a Options,
+    pub run: &'a Run,
+}
+
+impl Puller<'_> {
+    /// Pulls what is needed, and returns the deadline moved by the time that took.
+    pub async fn provide(&self, mut needs: Vec<Need>, deadline: Deadline) -> Result<Deadline, Failure> {
+        needs.sort_by(|one, other| {
+            (&one.image, other.is_always_pulled).cmp(&(&other.image, one.is_always_pulled))
+        });
+        needs.dedup_by(|later, first| later.image == first.image);
+        let mut pulls = Vec::new();
+        for need in &needs {
+            let is_absent = self.is_absent(&need.image, deadline).await?;
+            if is_absent || need.is_always_pulled {
+                pulls.push((need.image.as_str(), is_absent));
+            }
+        }
+
+        let (began, limit) = (Instant::now(), Deadline::after(self.options.pull_timeout));
+        for (image, is_absent) in pulls {
+            if self.run.check_mode() {
+                self.run.note(format!("would pull {image}"));
+            } else {
+                self.pull(image, is_absent, limit).await?;
+            }
+            if is_absent {
+                self.run.mark_changed();
+            }
+        }
+        Ok(deadline.extended_by(began.elapsed()))
+    }
+
+    async fn is_absent(&self, image: &str, deadline: Deadline) -> Result<bool, Failure> {
+        let ask = async || match self.runtime.image_id(image).await {
+            // The pull will say what is wrong with the name.
+            Err(RuntimeError::Failed { .. }) => Ok(None),
+            answer => answer,
+        };
+        Ok(failures::ask_runtime(deadline, self.run, ask).await?.is_none())
+    }
+
+    /// A pull that is under way has until `limit`; one that fails is tried again for `timeout`.
+    async fn pull(&self, image: &str, is_absent: bool, limit: Deadline) -> Result<(), Failure> {
+        let keyring = Keyring::load(self.options.auth_file.as_deref(), self.kubelet).map_err(|error| {
+            Failure::new(Cause::ImageUnavailable, format!("The image {image} must be pulled, but {error}."))
+        })?;
+        let retries = limit.within(self.options.timeout);
+        self.run.progress(image, "pulling");
+        loop {
+            match self.runtime.pull(image, &keyring, limit.remaining()).await {
+                Ok(()) => break,
+                Err(error) if is_refusal(&error) || retries.remaining() <= RETRY => {
+                    return Err(unavailable(image, is_absent, &keyring, &error));
+                }
+                Err(_) => self.run.progress(image, "the pull failed, trying again"),
+            }
+            retries.sleep(RETRY).await;
+        }
+        self.run.progress(image, "pulled");
+        Ok(())
+    }
+}
+
+fn is_refusal(error: &RuntimeError) -> bool {
+    match error {
+        RuntimeError::NotFound(_) => true,
+        RuntimeError::Failed { reason, .. } => {
+            REFUSALS.iter().any(|words| reason.to_lowercase().contains(words))
+        }
+        RuntimeError::Unreachable { .. } | RuntimeError::Timeout { .. } => false,
+    }
+}
+
+fn unavailable(image: &str, is_absent: bool, keyring: &Keyring, error: &RuntimeError) -> Failure {
+    let need =
+        if is_absent { "is not on this host" } else { "is pulled at every start (imagePullPolicy Always)" };
+    let credentials = keyring
+        .source()
+        .map_or("no credentials".into(), |path| format!("the credentials in {}", path.display()));
+    let msg = format!(
+        "The image {image} {need}, and cannot be pulled with {credentials}: {}. Nothing was stopped; check the \
+         image's name, the registry and auth_file.",
+        task::text::excerpt(&error.to_string(), 400)
+    );
+    Failure::new(Cause::ImageUnavailable, msg)
+}

@@ -1,0 +1,121 @@
+//! This host's static pods and their state, for a person to read.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use jiff::Timestamp;
+use node::kubelet::Kubelet;
+use node::manifest::{Manifest, ManifestFile};
+use node::runtime::{Container, Runtime, Sandbox, State};
+use serde::Serialize;
+use task::Failure;
+
+use crate::folder::Folder;
+use crate::selection::Inventory;
+use crate::{failures, likeness, module};
+
+#[derive(Debug, Default, Serialize)]
+pub struct PodState {
+    pub name: String,
+    pub namespace: String,
+    pub component: Option<String>,
+    /// The file's path, in the watched or the parking folder. `None` for an orphan.
+    pub manifest: Option<String>,
+    /// `ready`, `unready` (a probe fails), `down` (a container is missing), `stopped`, `stopping`
+    /// (parked, but still running), `invalid`, or `orphaned` (running without a manifest).
+    pub state: String,
+    /// The IDs of its running containers.
+    pub containers: Vec<String>,
+    pub images: Vec<String>,
+    /// When the youngest of them was created.
+    pub started: Option<Timestamp>,
+}
+
+/// Reads only, and waits for nothing.
+pub async fn list(manifest_dir: Option<&Path>, endpoint: Option<&str>) -> Result<Vec<PodState>, Failure> {
+    let kubelet = Kubelet::find();
+    let Some(folder) = Folder::find(manifest_dir, &kubelet) else { return Ok(Vec::new()) };
+    let (watched, parked) = folder.read()?;
+    let inventory = Inventory::new(&folder, watched, parked);
+    let look = async {
+        let runtime = module::connect(endpoint, &kubelet).await?;
+        Ok((runtime.static_sandboxes().await?, runtime.containers().await?, runtime))
+    };
+    let (sandboxes, containers, runtime) = match look.await {
+        Err(_) if inventory.files.is_empty() => return Ok(Vec::new()),
+        outcome => outcome.map_err(|error| failures::runtime_unreachable(&error))?,
+    };
+
+    let running = |sandboxes: &[&Sandbox]| -> Vec<&Container> {
+        let is_its =
+            |container: &&Container| sandboxes.iter().any(|sandbox| sandbox.pod_uid == container.pod_uid);
+        containers.iter().filter(|container| container.state == State::Running).filter(is_its).collect()
+    };
+    let (mut pods, mut claimed) = (Vec::new(), BTreeSet::new());
+    for file in &inventory.files {
+        let Some(manifest) = file.as_run() else {
+            pods.push(PodState { name: file.file_name(), state: "invalid".into(), ..of_file(file) });
+            continue;
+        };
+        let own = likeness::sandboxes_of(&manifest, &sandboxes, &kubelet.node_name, &inventory.pod_names());
+        claimed.extend(own.iter().map(|sandbox| &sandbox.pod_uid));
+        let running = running(&own);
+        pods.push(with_containers(
+            &running,
+            PodState {
+                state: state(&runtime, &manifest, inventory.is_parked(file), &running).await.into(),
+                component: manifest.component().map(String::from),
+                images: manifest.images().into_iter().map(String::from).collect(),
+                name: manifest.name,
+                namespace: manifest.namespace,
+                ..of_file(file)
+            },
+        ));
+    }
+    for sandbox in sandboxes.iter().filter(|sandbox| sandbox.ready && !claimed.contains(&sandbox.pod_uid)) {
+        pods.push(with_containers(
+            &running(&[sandbox]),
+            PodState {
+                name: sandbox.pod_name.clone(),
+                namespace: sandbox.namespace.clone(),
+                component: sandbox.component().map(String::from),
+                state: "orphaned".into(),
+                ..PodState::default()
+            },
+        ));
+    }
+    Ok(pods)
+}
+
+async fn state(
+    runtime: &Runtime,
+    manifest: &Manifest,
+    is_parked: bool,
+    running: &[&Container],
+) -> &'static str {
+    if is_parked {
+        return if running.is_empty() { "stopped" } else { "stopping" };
+    }
+    let mut state = "ready";
+    for spec in &manifest.containers {
+        let Some(container) = running.iter().find(|container| container.name == spec.name) else {
+            return "down";
+        };
+        if node::probe::run(runtime, manifest, spec, container).await.is_err() {
+            state = "unready";
+        }
+    }
+    state
+}
+
+fn of_file(file: &ManifestFile) -> PodState {
+    PodState { manifest: Some(file.path.display().to_string()), ..PodState::default() }
+}
+
+fn with_containers(running: &[&Container], pod: PodState) -> PodState {
+    PodState {
+        containers: running.iter().map(|container| container.id.clone()).collect(),
+        started: running.iter().map(|container| container.created).max(),
+        ..pod
+    }
+}

@@ -1,0 +1,48 @@
+//! The lock that makes runs on one host take turns. The kernel frees it when its holder dies.
+
+use std::fs::{self, File, OpenOptions, TryLockError};
+use std::os::unix::fs::{FileExt, OpenOptionsExt};
+use std::path::Path;
+use std::time::Duration;
+
+use task::{Cause, Deadline, Failure, Run};
+
+use crate::staging::WriteError;
+
+const PATH: &str = "/run/holdfast/static_pod_cycle.lock";
+/// Small beside the seconds that a cycle takes.
+const RETRY: Duration = Duration::from_millis(100);
+
+/// The lock is held until the file is dropped.
+pub async fn acquire(deadline: Deadline, run: &Run) -> Result<File, Failure> {
+    let path = Path::new(PATH);
+    let unusable = |source| Failure::from(WriteError { path: path.into(), source });
+    path.parent().map_or(Ok(()), fs::create_dir_all).map_err(unusable)?;
+    let file = OpenOptions::new()
+        .write(true)
+        .create(true)
+        .truncate(false)
+        .mode(0o600)
+        .open(path)
+        .map_err(unusable)?;
+    loop {
+        match file.try_lock() {
+            Ok(()) => break,
+            Err(TryLockError::Error(error)) => return Err(unusable(error)),
+            Err(TryLockError::WouldBlock) if deadline.has_passed() => {
+                let msg = format!("{} still holds {PATH}. Let it finish and run again.", holder());
+                return Err(Failure::new(Cause::Locked, msg));
+            }
+            Err(TryLockError::WouldBlock) => run.progress("lock", "waiting for another run on this host"),
+        }
+        deadline.sleep(RETRY).await;
+    }
+    // Only for another run's message.
+    let _ = file.set_len(0).and_then(|()| file.write_all_at(std::process::id().to_string().as_bytes(), 0));
+    Ok(file)
+}
+
+fn holder() -> String {
+    let pid = fs::read_to_string(PATH).ok().and_then(|text| text.parse::<u32>().ok());
+    pid.map_or("Another run".into(), |pid| format!("Another run (process {pid})"))
+}

@@ -1,0 +1,283 @@
+//! A whole run: lock, choose the pods, provide their images, then work on one pod at a time.
+
+use std::time::Duration;
+
+use node::kubelet::Kubelet;
+use node::manifest::ManifestFile;
+use node::runtime::Runtime;
+use task::{Args, Cause, Deadline, Failure, Module, Outcome, Run, Spec, text};
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::folder::Folder;
+use crate::images::{Need, Puller};
+use crate::observer::Clock;
+use crate::options::{ALL, Goal, Options};
+use crate::pod::{Host, Job};
+use crate::results::{Diff, Results};
+use crate::selection::{Document, Inventory, Target};
+use crate::{failures, lock, spec};
+
+/// For the last looks after each deadline, the evidence for the message, and the diagnosis.
+const WINDING_UP: Duration = Duration::from_secs(45);
+
+pub struct StaticPodCycle;
+
+impl Module for StaticPodCycle {
+    const SPEC: &'static Spec = &spec::SPEC;
+    type Options = Options;
+    type Results = Results;
+
+    fn options(args: &Args) -> Result<Options, Failure> {
+        Options::new(args)
+    }
+
+    fn time_limit(options: &Options) -> Duration {
+        2 * options.timeout + options.pull_timeout + WINDING_UP
+    }
+
+    async fn run(options: Options, run: &Run) -> Outcome<Results> {
+        // While this listens, a dropped connection does not end the process.
+        let _hangups = signal(SignalKind::hangup());
+        let mut results = Results::default();
+        let verdict = match cycle(&options, run, &mut results).await {
+            Err(failure) if !results.rolled_back => Err(failures::diagnosed(failure, &options).await),
+            verdict => verdict,
+        };
+        Outcome { verdict, results }
+    }
+}
+
+/// A restart that is as lenient as openshift-ansible's `master-restart` script: a pod that is
+/// absent or parked is left, and without a kubelet its containers are only stopped.
+pub struct MasterRestart;
+
+impl Module for MasterRestart {
+    const SPEC: &'static Spec = &spec::SPEC;
+    type Options = Options;
+    type Results = Results;
+
+    fn options(args: &Args) -> Result<Options, Failure> {
+        Options::new(args)
+    }
+
+    fn time_limit(options: &Options) -> Duration {
+        StaticPodCycle::time_limit(options)
+    }
+
+    async fn run(mut options: Options, run: &Run) -> Outcome<Results> {
+        let kubelet = Kubelet::find();
+        let is_absent = |folder: Folder| {
+            let watched = folder.read().map(|(watched, _)| Inventory::new(&folder, watched, Vec::new()));
+            watched.is_ok_and(|watched| watched.named(&options.names, &kubelet.node_name).is_err())
+        };
+        if Folder::find(None, &kubelet).is_none_or(is_absent) {
+            let notice = format!(
+                "Component {} is already stopped: it has no manifest here.",
+                text::listing(&options.names)
+            );
+            return Outcome { verdict: Ok(notice), results: Results::default() };
+        }
+        if kubelet.process.is_none() {
+            options.goal = Goal::Interrupted;
+        }
+        StaticPodCycle::run(options, run).await
+    }
+}
+
+async fn cycle(options: &Options, run: &Run, results: &mut Results) -> Result<String, Failure> {
+    let deadline = Deadline::after(options.timeout);
+    let kubelet = Kubelet::find();
+    let folder = Folder::find(options.manifest_dir.as_deref(), &kubelet);
+    let new = options.source.as_ref().map(|source| Document::read(source, folder.as_ref())).transpose()?;
+    let Some(folder) = folder else { return without_folder(options, &kubelet, deadline, run).await };
+    if let Some(own) =
+        kubelet.manifest_dir.as_ref().filter(|own| kubelet.process.is_some() && **own != folder.watched)
+    {
+        run.warn(format!("The kubelet watches {}, not {}.", own.display(), folder.watched.display()));
+    }
+
+    let may_write = !run.check_mode() && (folder.exists() || new.is_some());
+    let _lock = if may_write { Some(lock::acquire(deadline, run).await?) } else { None };
+    let mut session = Session { options, run, results, kubelet, folder, returned: Vec::new() };
+    let inventory = session.inventory()?;
+    let targets = match new {
+        Some(new) => vec![inventory.replacement(&options.names[0], &session.kubelet.node_name, new)?],
+        None => session.existing_targets(&inventory)?,
+    };
+    let verdict = session.work(&targets, inventory.pod_names(), deadline).await;
+    if verdict.is_err() && options.goal == Goal::Started {
+        // A parked manifest that was to be replaced, and was not, comes back as it is.
+        let still_parked = |target: &&Target| {
+            target.is_parked && !session.folder.files_of(&target.file_name).watched.exists()
+        };
+        let files: Vec<_> =
+            targets.iter().filter(still_parked).filter_map(|target| target.current.as_ref()).collect();
+        session.bring_back(&files).unwrap_or_else(|failure| run.warn(failure.msg));
+    }
+    verdict
+}
+
+async fn without_folder(
+    options: &Options,
+    kubelet: &Kubelet,
+    deadline: Deadline,
+    run: &Run,
+) -> Result<String, Failure> {
+    match options.names.iter().find(|name| *name != ALL) {
+        None => without_pods(options, kubelet, deadline, run).await,
+        Some(name) => Err(Failure::new(
+            Cause::PodNotFound,
+            format!(
+                "No static pod matches {}: no manifest folder was found on this host. If it has one, give it as manifest_dir.",
+                text::excerpt(name, 100)
+            ),
+        )),
+    }
+}
+
+async fn without_pods(
+    options: &Options,
+    kubelet: &Kubelet,
+    deadline: Deadline,
+    run: &Run,
+) -> Result<String, Failure> {
+    if !options.extra_images.is_empty() {
+        match connect(options.runtime_endpoint.as_deref(), kubelet).await {
+            Ok(runtime) => {
+                let needs = options.extra_images.iter().map(Need::present).collect();
+                Puller { runtime: &runtime, kubelet, options, run }.provide(needs, deadline).await?;
+            }
+            Err(error) => run.warn(format!("extra_images were not checked: {error}.")),
+        }
+    }
+    Ok("This host has no static pods.".into())
+}
+
+pub(crate) async fn connect(endpoint: Option<&str>, kubelet: &Kubelet) -> node::runtime::Result<Runtime> {
+    match endpoint {
+        Some(endpoint) => Runtime::connect(endpoint).await,
+        None => Runtime::detect(kubelet).await,
+    }
+}
+
+/// A run that holds the lock.
+struct Session<'a> {
+    options: &'a Options,
+    run: &'a Run,
+    results: &'a mut Results,
+    kubelet: Kubelet,
+    folder: Folder,
+    /// The names of the files that were brought back from the parking folder.
+    returned: Vec<String>,
+}
+
+impl Session<'_> {
+    fn inventory(&self) -> Result<Inventory, Failure> {
+        let (watched, parked) = self.folder.read()?;
+        Ok(Inventory::new(&self.folder, watched, parked))
+    }
+
+    fn existing_targets(&mut self, inventory: &Inventory) -> Result<Vec<Target>, Failure> {
+        let (names, node_name) = (&self.options.names, self.kubelet.node_name.clone());
+        let files = inventory.named(names, &node_name)?;
+        let parked: Vec<_> = files.iter().copied().filter(|file| inventory.is_parked(file)).collect();
+        if self.options.goal == Goal::Started && !self.run.check_mode() && !parked.is_empty() {
+            self.bring_back(&parked)?;
+            let inventory = self.inventory()?;
+            return inventory.targets(&inventory.named(names, &node_name)?);
+        }
+        let mut targets = inventory.targets(&files)?;
+        if self.options.goal == Goal::Stopped {
+            targets.reverse();
+        }
+        Ok(targets)
+    }
+
+    /// Tries every file before it reports the first that failed.
+    fn bring_back(&mut self, parked: &[&ManifestFile]) -> Result<(), Failure> {
+        let mut outcome = Ok(());
+        for file in parked.iter().filter(|_| !self.run.check_mode()) {
+            let files = self.folder.files_of(&file.file_name());
+            let moved = files.unpark();
+            if moved.is_ok() {
+                self.run.mark_changed();
+                self.run.note(format!("brought {} back", file.file_name()));
+                self.results
+                    .diff
+                    .extend(self.run.diff_mode().then(|| Diff::new(&files.watched, b"", &file.bytes)));
+                self.returned.push(file.file_name());
+            }
+            outcome = outcome.and(moved);
+        }
+        Ok(outcome?)
+    }
+
+    async fn work(
+        &mut self,
+        targets: &[Target],
+        pod_names: Vec<String>,
+        deadline: Deadline,
+    ) -> Result<String, Failure> {
+        let (options, run) = (self.options, self.run);
+        if targets.is_empty() {
+            return without_pods(options, &self.kubelet, deadline, run).await;
+        }
+        let mut jobs = Vec::new();
+        for target in targets {
+            jobs.push(Job::new(target, &self.folder, self.returned.contains(&target.file_name), run)?);
+        }
+        let only_moves = options.goal == Goal::Started && !options.wait && options.extra_images.is_empty();
+        if only_moves && !targets.iter().any(Target::is_replaced) {
+            for job in jobs {
+                job.put_in_place(run, self.results)?;
+            }
+            return Ok(summary(options, run, self.results));
+        }
+
+        let connect = async || connect(options.runtime_endpoint.as_deref(), &self.kubelet).await;
+        let runtime = failures::ask_runtime(deadline, run, connect).await?;
+        let host = Host { options, run, runtime, kubelet: &self.kubelet, pod_names, clock: Clock::start() };
+        let mut needs = Vec::new();
+        for job in &jobs {
+            needs.extend(job.needs(&host, deadline).await?);
+        }
+        if !needs.is_empty() {
+            let sandbox_image = host.runtime.sandbox_image(host.kubelet).await;
+            needs.extend(sandbox_image.unwrap_or_default().map(Need::present));
+        }
+        needs.extend(options.extra_images.iter().map(Need::present));
+        let puller = Puller { runtime: &host.runtime, kubelet: host.kubelet, options, run };
+        let deadline = puller.provide(needs, deadline).await?;
+
+        for job in jobs {
+            job.carry_out(&host, deadline, self.results).await?;
+        }
+        if options.goal == Goal::Stopped && options.names.iter().any(|name| name == ALL) {
+            host.warn_of_orphans(targets).await;
+        }
+        Ok(summary(options, run, self.results))
+    }
+}
+
+fn summary(options: &Options, run: &Run, results: &Results) -> String {
+    let names = |changed: bool| {
+        text::listing(results.pods.iter().filter(|pod| pod.changed == changed).map(|pod| &pod.name))
+    };
+    let (changed, unchanged) = (names(true), names(false));
+    let (would, did, already) = match (options.goal, options.wait) {
+        (Goal::Restarted, true) => ("restart", "Restarted", "running"),
+        (Goal::Started, true) => ("start", "Started", "running"),
+        (Goal::Stopped, true) => ("stop", "Stopped", "stopped"),
+        (Goal::Restarted, false) => ("restart", "Began to restart", "in place"),
+        (Goal::Started, false) => ("put in place", "Put in place", "in place"),
+        (Goal::Stopped, false) => ("park", "Parked", "parked"),
+        (Goal::Interrupted, _) => ("stop", "The kubelet is not running, so only stopped", "stopped"),
+    };
+    let done =
+        if run.check_mode() { format!("Would {would} {changed}.") } else { format!("{did} {changed}.") };
+    let sentences = [
+        (!changed.is_empty()).then_some(done),
+        (!unchanged.is_empty()).then(|| format!("Already {already}: {unchanged}.")),
+    ];
+    sentences.into_iter().flatten().collect::<Vec<_>>().join(" ")
+}

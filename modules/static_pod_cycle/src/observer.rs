@@ -1,0 +1,243 @@
+//! Looks at one pod through the runtime, the watched folder and the kubelet's process.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::{Duration, Instant, SystemTime};
+
+use futures_util::future::join_all;
+use jiff::Timestamp;
+use node::kubelet::{ApiContact, Kubelet};
+use node::manifest::{ContainerSpec, Manifest};
+use node::runtime::{self, ContainerStatus, Runtime, RuntimeError, Sandbox};
+use task::Deadline;
+
+use crate::decide::{self, Contact, Observation, Pod, State, Time};
+use crate::fingerprint::Digest;
+use crate::folder::PodFiles;
+use crate::likeness;
+use crate::pod::Host;
+use crate::selection::Document;
+
+/// When the kubelet read the manifest.
+const READ_AT_ANNOTATION: &str = "kubernetes.io/config.seen";
+/// Finding the kubelet reads all of `/proc`, which is too dear for every look.
+const KUBELET_LASTS: Duration = Duration::from_millis(500);
+/// Asking about its contact with the API reads its journal, which is dearer still.
+const CONTACT_LASTS: Duration = Duration::from_secs(3);
+/// A large journal on a slow disk must not hold up the cycle, which can do without it.
+const CONTACT_TIMEOUT: Duration = Duration::from_secs(2);
+
+/// The time of day as it was at the start, counted on by a clock that cannot be set.
+#[derive(Clone, Copy)]
+pub struct Clock {
+    start: Time,
+    began: Instant,
+}
+
+impl Clock {
+    pub fn start() -> Self {
+        Self { start: SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default(), began: Instant::now() }
+    }
+
+    pub fn now(self) -> Time {
+        self.start + self.began.elapsed()
+    }
+
+    pub fn deadline(self, time: Time) -> Deadline {
+        Deadline::after(time.saturating_sub(self.now()))
+    }
+}
+
+pub struct Observer<'a> {
+    host: &'a Host<'a>,
+    files: PodFiles,
+    /// The manifests that a pod may be from, the wanted one first.
+    documents: Vec<Document>,
+    image_ids: BTreeMap<String, Option<String>>,
+    /// The containers of the last look, by ID.
+    pub containers: BTreeMap<String, (runtime::Container, ContainerStatus)>,
+    pub kubelet: Kubelet,
+    /// When `kubelet` was found, and whether it was running pods.
+    kubelet_seen: Option<(Instant, bool)>,
+    pub contact: ApiContact,
+    contact_asked: Option<Instant>,
+    pub runtime_error: Option<RuntimeError>,
+}
+
+impl<'a> Observer<'a> {
+    pub fn new(host: &'a Host<'a>, files: PodFiles, documents: Vec<Document>) -> Self {
+        Self {
+            host,
+            files,
+            documents,
+            image_ids: BTreeMap::new(),
+            containers: BTreeMap::new(),
+            kubelet: host.kubelet.clone(),
+            kubelet_seen: None,
+            contact: ApiContact::Unknown,
+            contact_asked: None,
+            runtime_error: None,
+        }
+    }
+
+    pub async fn observe(&mut self, limit: Deadline) -> Observation {
+        let after = limit.remaining();
+        let pods =
+            limit.bound(self.pods()).await.unwrap_or(Err(RuntimeError::Timeout { call: "a list", after }));
+        self.runtime_error = pods.as_ref().err().cloned();
+        let kubelet = self.serving_kubelet();
+        Observation {
+            now: self.host.clock.now(),
+            manifest: self.files.manifest_state(),
+            pods: pods.ok(),
+            kubelet,
+        }
+    }
+
+    /// Learns, for the next observations, whether the kubelet has reached the API.
+    pub async fn ask_about_contact(&mut self) {
+        if self.contact != ApiContact::Reached
+            && self.contact_asked.is_none_or(|at| at.elapsed() > CONTACT_LASTS)
+        {
+            let contact = tokio::time::timeout(CONTACT_TIMEOUT, self.kubelet.api_contact()).await;
+            (self.contact, self.contact_asked) =
+                (contact.unwrap_or(ApiContact::Unknown), Some(Instant::now()));
+        }
+    }
+
+    /// The manifest that this observation found in the watched folder, else the wanted one.
+    pub fn document(&self, seen: &Observation) -> &Document {
+        let is_watched =
+            |it: &&Document| seen.manifest.as_ref().is_some_and(|file| file.digest == Digest::of(&it.bytes));
+        self.documents.iter().find(is_watched).unwrap_or(&self.documents[0])
+    }
+
+    /// Runs the probes of these containers once, side by side.
+    pub async fn probe(&self, manifest: &Manifest, ids: &[String]) -> Result<(), (String, String)> {
+        let probe = async |id: &String| {
+            let Some((container, _)) = self.containers.get(id) else { return Ok(()) };
+            let Some(spec) = spec_named(manifest, &container.name) else { return Ok(()) };
+            let outcome = node::probe::run(self.runtime(), manifest, spec, container).await;
+            outcome.map_err(|error| (id.clone(), error.to_string()))
+        };
+        join_all(ids.iter().map(probe)).await.into_iter().collect()
+    }
+
+    fn runtime(&self) -> &'a Runtime {
+        &self.host.runtime
+    }
+
+    fn serving_kubelet(&mut self) -> Option<decide::Kubelet> {
+        if self.kubelet_seen.is_none_or(|(at, _)| at.elapsed() > KUBELET_LASTS) {
+            let found = Kubelet::find();
+            if found.process != self.kubelet.process {
+                (self.contact, self.contact_asked) = (ApiContact::Unknown, None);
+            }
+            self.kubelet_seen = Some((Instant::now(), found.is_serving()));
+            self.kubelet = found;
+        }
+        let contact = match self.contact {
+            ApiContact::Never { .. } => Contact::Never,
+            ApiContact::Reached => Contact::Reached,
+            ApiContact::Unknown => Contact::Unknown,
+        };
+        let process =
+            self.kubelet.process.as_ref().filter(|_| matches!(self.kubelet_seen, Some((_, true))))?;
+        Some(decide::Kubelet { pid: process.pid, contact })
+    }
+
+    async fn pods(&mut self) -> runtime::Result<Vec<Pod>> {
+        for image in self.documents.iter().flat_map(|document| document.manifest.images()) {
+            if !self.image_ids.contains_key(image) {
+                // A name that the runtime cannot parse is the name of no image.
+                let id = self.host.runtime.image_id(image).await.unwrap_or_default();
+                self.image_ids.insert(image.into(), id);
+            }
+        }
+        let all = self.runtime().static_sandboxes().await?;
+        let sandboxes = self.host.sandboxes_of(&self.documents[0].manifest, &all);
+        let uids: BTreeSet<_> = sandboxes.iter().map(|sandbox| &sandbox.pod_uid).collect();
+        let mut containers = BTreeMap::new();
+        for uid in &uids {
+            for container in self.runtime().pod_containers(uid).await? {
+                if let Some(status) = self.status(&container).await? {
+                    containers.insert(container.id.clone(), (container, status));
+                }
+            }
+        }
+        self.containers = containers;
+        let pod = |uid: &&String| {
+            self.pod(uid, sandboxes.iter().copied().filter(|it| it.pod_uid == **uid).collect())
+        };
+        Ok(uids.iter().map(pod).collect())
+    }
+
+    /// `None` for a container that has just been removed.
+    async fn status(&self, container: &runtime::Container) -> runtime::Result<Option<ContainerStatus>> {
+        match self.containers.get(&container.id) {
+            Some((_, status)) if status.state == container.state => Ok(Some(status.clone())),
+            _ => match self.runtime().status(&container.id).await {
+                Err(RuntimeError::NotFound(_)) => Ok(None),
+                status => status.map(Some),
+            },
+        }
+    }
+
+    fn pod(&self, uid: &str, sandboxes: Vec<&Sandbox>) -> Pod {
+        let containers: Vec<_> =
+            self.containers.values().filter(|(container, _)| container.pod_uid == uid).collect();
+        let resembles = |Document { manifest, .. }: &&Document| {
+            sandboxes.iter().all(|sandbox| likeness::sandbox_resembles(manifest, sandbox))
+                && containers.iter().filter(|(_, status)| status.state == runtime::State::Running).all(
+                    |(container, status)| {
+                        spec_named(manifest, &container.name).is_some_and(|spec| {
+                            let image_id = self.image_ids.get(&spec.image).and_then(Option::as_deref);
+                            likeness::container_resembles(spec, image_id, status)
+                        })
+                    },
+                )
+        };
+        Pod {
+            uid: uid.into(),
+            read_at: sandboxes.iter().map(|sandbox| read_at(sandbox)).max().unwrap_or_default(),
+            resembles: self
+                .documents
+                .iter()
+                .filter(resembles)
+                .map(|document| Digest::of(&document.bytes))
+                .collect(),
+            ready_sandboxes: sandboxes
+                .iter()
+                .filter(|sandbox| sandbox.ready)
+                .map(|sandbox| sandbox.id.clone())
+                .collect(),
+            containers: containers.iter().map(|(container, status)| observed(container, status)).collect(),
+        }
+    }
+}
+
+fn spec_named<'a>(manifest: &'a Manifest, name: &str) -> Option<&'a ContainerSpec> {
+    manifest.containers.iter().chain(&manifest.init_containers).find(|spec| spec.name == name)
+}
+
+fn observed(container: &runtime::Container, status: &ContainerStatus) -> decide::Container {
+    let state = match status.state {
+        runtime::State::Running => State::Running,
+        runtime::State::Exited => State::Exited(status.exit_code),
+        runtime::State::Created | runtime::State::Unknown => State::Starting,
+    };
+    decide::Container {
+        id: container.id.clone(),
+        name: container.name.clone(),
+        state,
+        created: time(status.created),
+    }
+}
+
+fn read_at(sandbox: &Sandbox) -> Time {
+    let annotation = sandbox.annotations.get(READ_AT_ANNOTATION);
+    time(annotation.and_then(|text| text.parse().ok()).unwrap_or(sandbox.created))
+}
+
+fn time(timestamp: Timestamp) -> Time {
+    timestamp.as_duration().try_into().unwrap_or_default()
+}

@@ -1,0 +1,123 @@
+//! The module's options, results and examples.
+
+use task::{Kind, OptionSpec, ResultSpec, Spec};
+
+pub const SPEC: Spec = Spec {
+    name: "static_pod_cycle",
+    summary: "Stop, start, restart or replace static pods, with proof from the container runtime",
+    description: &[
+        "Runs on the node, and needs no API server. A pod is started when containers with new IDs run from \
+         the wanted manifest and pass its own probes, and stopped when the runtime shows none running.",
+        "Nothing is stopped before the new manifest is valid, every image is present and etcd can spare the \
+         member. A new manifest that fails is rolled back. It is safe to kill and to run again.",
+    ],
+    option_groups: &[OPTIONS],
+    mutually_exclusive: &[&["content", "src"]],
+    required_one_of: &[],
+    results: RESULTS,
+    examples: EXAMPLES,
+};
+
+const OPTIONS: &[OptionSpec] = &[
+    OptionSpec::new(
+        "name",
+        Kind::List,
+        "The pods, each by its name, its component label or its manifest's file name; or all. The names api \
+         and controllers also find kubeadm's.",
+    )
+    .required(),
+    OptionSpec::new(
+        "state",
+        Kind::Choice(&["restarted", "stopped", "started"]),
+        "What to bring the pods to.",
+    )
+    .default("restarted"),
+    OptionSpec::new(
+        "content",
+        Kind::Document,
+        "A new manifest for one pod, written byte for byte. With state started, the pod cycles only if the \
+         manifest differs or the running pod is not from it.",
+    ),
+    OptionSpec::new("src", Kind::Path, "As content, from a file on the node outside the watched folder."),
+    OptionSpec::new(
+        "manifest_dir",
+        Kind::Path,
+        "The folder that the kubelet watches. Detected if not given.",
+    ),
+    OptionSpec::new("runtime_endpoint", Kind::Text, "The container runtime's socket. Detected if not given."),
+    OptionSpec::new(
+        "timeout",
+        Kind::Seconds,
+        "Seconds for the whole run. A rollback gets the same time again.",
+    )
+    .default("300"),
+    OptionSpec::new(
+        "stable_for",
+        Kind::Seconds,
+        "Seconds that new containers must stay up and pass their probes.",
+    )
+    .default("2"),
+    OptionSpec::new(
+        "rollback",
+        Kind::Bool,
+        "Put the old manifest back when the new one fails. Unless set explicitly, not for a changed etcd \
+         image, whose data may already be migrated.",
+    )
+    .default("true"),
+    OptionSpec::new("wait", Kind::Bool, "If false, put the manifests in place and return.").default("true"),
+    OptionSpec::new(
+        "extra_images",
+        Kind::List,
+        "More images to have present before anything is stopped, such as the next kubelet's sandbox image.",
+    ),
+    OptionSpec::new(
+        "auth_file",
+        Kind::Path,
+        "Registry credentials in Docker's format. The kubelet's if not given.",
+    ),
+    OptionSpec::new("pull_timeout", Kind::Seconds, "Seconds for pulling images, beside timeout.")
+        .default("600"),
+    OptionSpec::new("force", Kind::Bool, "Go ahead although etcd would lose quorum.").default("false"),
+    OptionSpec::new(
+        "restart_kubelet",
+        Kind::Choice(&["auto", "signal", "never"]),
+        "For a kubelet that will not start the wanted manifest: auto restarts its systemd unit, signal sends \
+         it SIGTERM for another supervisor to restart it, never leaves it.",
+    )
+    .default("auto"),
+];
+
+const RESULTS: &[ResultSpec] = &[
+    ResultSpec::new(
+        "pods",
+        "list",
+        "always",
+        "The pods that were handled, in order, each with its name, namespace, manifest, changed, images, \
+         old_containers, new_containers and seconds_down.",
+    ),
+    ResultSpec::new("rolled_back", "bool", "always", "Whether an old manifest was put back."),
+    ResultSpec::new("diff", "list", "diff mode", "Each manifest in the watched folder, before and after."),
+];
+
+const EXAMPLES: &str = "\
+- name: Restart the API server, and return when it is ready
+  static_pod_cycle:
+    name: api
+
+- name: Upgrade the API server, or roll back
+  static_pod_cycle:
+    name: api
+    state: started
+    content: \"{{ lookup('template', 'apiserver.yaml.j2') }}\"
+
+- name: Stop every static pod before a kubelet upgrade
+  static_pod_cycle:
+    name: all
+    state: stopped
+    extra_images: [registry.k8s.io/pause:3.10]
+
+- name: Bring them back
+  static_pod_cycle:
+    name: all
+    state: started
+";
