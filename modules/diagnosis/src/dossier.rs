@@ -181,7 +181,7 @@ fn configuration(evidence: &Evidence, kubelet: &Kubelet) -> Vec<Document> {
         documents.push(Document::new("config", "kubelet-config.json", text));
     }
     for pod in evidence.pods.iter().filter(|pod| pod.manifest.role().is_some()) {
-        let flags = as_flags(&mut Settings::of(&pod.manifest).iter());
+        let flags = as_flags(&mut Settings::read(&pod.manifest).iter());
         documents.push(Document::new("config", &format!("{}-settings.txt", pod.manifest.name), flags));
     }
     for file in ["hosts", "resolv.conf"] {

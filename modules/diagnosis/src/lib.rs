@@ -8,6 +8,7 @@ mod gather;
 mod rules;
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use node::manifest::Role;
 use task::{Cause, Failure, Finding, text};
@@ -18,6 +19,9 @@ pub use self::dossier::Document;
 use self::evidence::Evidence;
 use self::gather::Scope;
 use self::rules::{Layer, Verdict};
+
+/// The longest that one look takes.
+pub const TIME_LIMIT: Duration = Duration::from_secs(5);
 
 /// What the caller knows better than the kubelet's settings would tell.
 #[derive(Debug, Clone, Default)]

@@ -3,7 +3,7 @@
 pub mod credentials;
 pub mod etcd;
 pub mod flags;
-pub mod grpc;
+mod grpc;
 pub mod image;
 pub mod kubelet;
 pub mod logs;

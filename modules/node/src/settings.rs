@@ -1,5 +1,5 @@
 //! A control-plane component's settings under the names of their flags, wherever they are kept:
-//! in the manifest, in OpenShift 3's `master-config.yaml`, or in its `etcd.conf`.
+//! in the manifest, or in the files that the manifest has it read.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -10,7 +10,6 @@ use crate::manifest::{ContainerSpec, Manifest, Role};
 
 /// Real configuration files are a few KiB.
 const MAX_BYTES: u64 = 1 << 20;
-const OPENSHIFT_ETCD_CONF: &str = "/etc/etcd/etcd.conf";
 /// The files that a MasterConfig names, relative to itself, and Kubernetes' flags for them.
 const MASTER_CONFIG_FILES: [(&str, &str); 7] = [
     ("/etcdClientInfo/ca", "etcd-cafile"),
@@ -22,27 +21,33 @@ const MASTER_CONFIG_FILES: [(&str, &str); 7] = [
     ("/masterClients/openshiftLoopbackKubeConfig", "kubeconfig"),
 ];
 
-/// No `Debug`, since values may be secrets.
-pub struct Settings<'a> {
-    manifest: &'a Manifest,
-    container: Option<&'a ContainerSpec>,
+#[derive(Debug, Clone)]
+pub struct Settings {
     values: BTreeMap<String, String>,
+    manifest: Manifest,
+    container: ContainerSpec,
 }
 
-impl<'a> Settings<'a> {
-    /// Those of the container named after the component, else of the first.
-    pub fn of(manifest: &'a Manifest) -> Self {
+impl Settings {
+    /// Reads etcd's variables from the environment and the files that its script sources
+    /// (OpenShift 3's `etcd.conf`), OpenShift 3's `master-config.yaml`, the flags, and etcd's
+    /// `--config-file`. Each wins over those before it.
+    pub fn read(manifest: &Manifest) -> Self {
         let named = manifest.containers.iter().find(|container| Role::of(&container.name).is_some());
-        let container = named.or(manifest.containers.first());
-        let mut settings = Self { manifest, container, values: BTreeMap::new() };
-        let Some(container) = container else { return settings };
-        let flags = container.flags();
-        match (manifest.role(), flags.get("config")) {
-            (Some(Role::Etcd), _) => settings.add_etcd_variables(container),
-            (Some(Role::Api), Some(config)) => settings.add_master_config(Path::new(config)),
-            _ => {}
+        let container = named.or(manifest.containers.first()).cloned().unwrap_or_default();
+        let variables = container.env.iter().filter_map(|it| from_variable(&it.name, it.value.as_ref()?));
+        let (values, argv, flags) = (variables.collect(), container.argv(), container.flags());
+        let mut settings = Self { values, manifest: manifest.clone(), container };
+        for file in sourced_files(&argv) {
+            settings.values.extend(from_shell(&settings.text(Path::new(&file)).unwrap_or_default()));
+        }
+        if let Some(config) = flags.get("config").filter(|_| manifest.role() == Some(Role::Api)) {
+            settings.add_master_config(Path::new(config));
         }
         settings.values.extend(flags.iter().map(|(name, value)| (name.to_owned(), value.to_owned())));
+        if let Some(text) = settings.get("config-file").and_then(|file| settings.text(Path::new(file))) {
+            settings.values = from_config_file(&text);
+        }
         settings
     }
 
@@ -51,39 +56,26 @@ impl<'a> Settings<'a> {
     }
 
     /// The items of a value such as `--etcd-servers`.
-    pub fn list(&self, name: &str) -> Vec<&str> {
-        self.get(name).unwrap_or_default().split(',').map(str::trim).filter(|item| !item.is_empty()).collect()
+    pub fn list(&self, name: &str) -> impl Iterator<Item = &str> {
+        self.get(name).unwrap_or_default().split(',').map(str::trim).filter(|item| !item.is_empty())
     }
 
-    /// Where on the host the file or folder is that a setting names.
-    pub fn file(&self, name: &str) -> Option<PathBuf> {
-        self.on_host(Path::new(self.get(name)?))
+    /// Where the file or folder that a setting names is on the host.
+    pub fn path(&self, name: &str) -> Option<PathBuf> {
+        self.manifest.host_path(&self.container, Path::new(self.get(name)?))
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
         self.values.iter().map(|(name, value)| (name.as_str(), value.as_str()))
     }
 
-    fn on_host(&self, inside: &Path) -> Option<PathBuf> {
-        self.manifest.host_path(self.container?, inside)
+    /// Whether a refused connection to its URLs shows that it does not serve.
+    pub(crate) fn is_on_host_network(&self) -> bool {
+        self.manifest.host_network
     }
 
     fn text(&self, inside: &Path) -> Option<String> {
-        task::file::read_text(&self.on_host(inside)?, MAX_BYTES).ok()
-    }
-
-    fn add_etcd_variables(&mut self, container: &ContainerSpec) {
-        let is_sourced = container.argv().iter().any(|word| word.contains(OPENSHIFT_ETCD_CONF));
-        let file =
-            is_sourced.then(|| self.text(Path::new(OPENSHIFT_ETCD_CONF))).flatten().unwrap_or_default();
-        let words: Vec<String> = file.lines().filter_map(shlex::split).flatten().collect();
-        let own =
-            container.env.iter().filter_map(|variable| Some((&*variable.name, variable.value.as_deref()?)));
-        for (variable, value) in own.chain(words.iter().filter_map(|word| word.split_once('='))) {
-            if let Some(name) = variable.strip_prefix("ETCD_") {
-                self.values.insert(name.to_lowercase().replace('_', "-"), value.to_owned());
-            }
-        }
+        task::file::read_text(&self.manifest.host_path(&self.container, inside)?, MAX_BYTES).ok()
     }
 
     fn add_master_config(&mut self, inside: &Path) {
@@ -109,6 +101,42 @@ impl<'a> Settings<'a> {
     }
 }
 
+fn from_variable(name: &str, value: &str) -> Option<(String, String)> {
+    Some((name.strip_prefix("ETCD_")?.to_lowercase().replace('_', "-"), value.to_owned()))
+}
+
+fn sourced_files(argv: &[String]) -> Vec<String> {
+    let commands = argv.iter().flat_map(|word| word.split(['\n', ';', '&'])).filter_map(shlex::split);
+    let sourced = commands.filter(|words| words.first().is_some_and(|word| word == "source" || word == "."));
+    sourced.filter_map(|words| words.into_iter().nth(1)).collect()
+}
+
+fn from_shell(text: &str) -> Vec<(String, String)> {
+    let words = text.lines().filter_map(shlex::split).flatten();
+    words
+        .filter_map(|word| word.split_once('=').and_then(|(name, value)| from_variable(name, value)))
+        .collect()
+}
+
+fn from_config_file(text: &str) -> BTreeMap<String, String> {
+    let document = task::yaml::documents(text)
+        .ok()
+        .and_then(|documents| documents.into_iter().next())
+        .unwrap_or_default();
+    let sections = [
+        ("", &document),
+        ("", &document["client-transport-security"]),
+        ("peer-", &document["peer-transport-security"]),
+    ];
+    let texts = |(prefix, section): (&str, &Value)| -> Vec<_> {
+        let fields = section.as_object().into_iter().flatten();
+        fields
+            .filter_map(|(name, value)| Some((format!("{prefix}{name}"), value.as_str()?.to_owned())))
+            .collect()
+    };
+    sections.into_iter().flat_map(texts).collect()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -121,7 +149,6 @@ mod tests {
             "spec": {
                 "containers": [{
                     "name": component, "image": "origin", "command": ["/bin/sh", "-c"], "args": [script],
-                    "env": [{"name": "ETCD_NAME", "value": "m1"}],
                     "volumeMounts": [{"name": "config", "mountPath": inside}],
                 }],
                 "volumes": [{"name": "config", "hostPath": {"path": folder}}],
@@ -138,26 +165,26 @@ mod tests {
         std::fs::write(folder.path().join("master-config.yaml"), config).unwrap();
         let script = "exec openshift start master api --config=/etc/origin/master/master-config.yaml";
         let manifest = pod("api", script, "/etc/origin/master/", folder.path());
-        let settings = Settings::of(&manifest);
-        assert_eq!(settings.list("etcd-servers"), ["https://m1:2379", "https://m2:2379"]);
-        assert_eq!(settings.file("etcd-cafile"), Some(folder.path().join("etcd-ca.crt")));
-        assert_eq!(settings.file("tls-cert-file"), Some(folder.path().join("server.crt")));
+        let settings = Settings::read(&manifest);
+        assert_eq!(Vec::from_iter(settings.list("etcd-servers")), ["https://m1:2379", "https://m2:2379"]);
+        assert_eq!(settings.path("etcd-cafile"), Some(folder.path().join("etcd-ca.crt")));
+        assert_eq!(settings.path("tls-cert-file"), Some(folder.path().join("server.crt")));
         assert_eq!(settings.get("secure-port"), Some("443"));
     }
 
     #[test]
-    fn etcds_flags_beat_its_file_which_adds_to_its_environment() {
-        let folder = tempfile::tempdir().unwrap();
-        let conf = "#ETCD_NAME=no\r\nETCD_CERT_FILE=\"/etc/etcd/a b.crt\"\r\nexport ETCD_DATA_DIR=/a\r\nETCD_DEBUG=False\r\n";
-        std::fs::write(folder.path().join("etcd.conf"), conf).unwrap();
-        let manifest =
-            pod("etcd", "source /etc/etcd/etcd.conf\nexec etcd --debug", "/etc/etcd", folder.path());
-        let settings = Settings::of(&manifest);
-        assert_eq!(
-            ["name", "data-dir", "debug"].map(|name| settings.get(name)),
-            ["m1", "/a", "true"].map(Some)
-        );
-        assert_eq!(settings.file("cert-file"), Some(folder.path().join("a b.crt")));
-        assert_eq!(settings.file("data-dir"), None);
+    fn mutated_files_yield_no_more_than_they_hold() {
+        let samples = [
+            ". /etc/a; export ETCD_NAME='m 1' # own\nETCD_DEBUG=1",
+            "name: m2\npeer-transport-security: {a: b}",
+        ];
+        for text in samples.into_iter().flat_map(crate::mutants::of) {
+            let values = from_shell(&text).into_iter().chain(from_config_file(&text)).map(|(_, value)| value);
+            assert!(
+                values
+                    .chain(sourced_files(std::slice::from_ref(&text)))
+                    .all(|value| value.len() <= text.len())
+            );
+        }
     }
 }

@@ -35,7 +35,7 @@ pub async fn ask(evidence: &Evidence, kubeconfigs: &[Kubeconfig], watch: &Watch)
 }
 
 fn port(manifest: &Manifest) -> u16 {
-    Settings::of(manifest).get("secure-port").and_then(|port| port.parse().ok()).unwrap_or(USUAL_PORT)
+    Settings::read(manifest).get("secure-port").and_then(|port| port.parse().ok()).unwrap_or(USUAL_PORT)
 }
 
 /// The certificate is verified, since whatever holds the port would otherwise get the credentials.

@@ -74,7 +74,7 @@ fn kubelet_client(kubelet: &Kubelet, kubeconfigs: &[Kubeconfig]) -> Option<(Path
 }
 
 fn of_pod(pod: &Pod) -> Vec<CertificateInUse> {
-    let settings = Settings::of(&pod.manifest);
+    let settings = Settings::read(&pod.manifest);
     let certificates = settings.iter().filter_map(|(name, _)| {
         let used_as = format!("the {name} of {}", pod.manifest.name);
         let need = match (pod.manifest.role(), name) {
@@ -84,7 +84,7 @@ fn of_pod(pod: &Pod) -> Vec<CertificateInUse> {
             }
             _ => Need::Other,
         };
-        let path = settings.file(name)?;
+        let path = settings.path(name)?;
         match path.extension()?.to_str()? {
             _ if name.ends_with("kubeconfig") => {
                 client_of(&Kubeconfig::read(&path, Purpose::Component)?, &used_as)

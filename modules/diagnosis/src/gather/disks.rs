@@ -15,7 +15,7 @@ const USUAL_FOLDERS: [&str; 6] =
 
 pub fn folders(kubelet: &Kubelet, pods: &[Pod]) -> Vec<PathBuf> {
     let mut folders: Vec<_> =
-        pods.iter().filter_map(|pod| Settings::of(&pod.manifest).file("data-dir")).collect();
+        pods.iter().filter_map(|pod| Settings::read(&pod.manifest).path("data-dir")).collect();
     folders.extend(kubelet.manifest_dir.iter().chain([&kubelet.root_dir]).cloned());
     folders.extend(USUAL_FOLDERS.map(PathBuf::from));
     folders

@@ -127,7 +127,7 @@ fn conceal_secrets(manifest: &Manifest) {
             secrets::conceal(value);
         }
     };
-    Settings::of(manifest).iter().for_each(conceal);
+    Settings::read(manifest).iter().for_each(conceal);
     for spec in manifest.init_containers.iter().chain(&manifest.containers) {
         spec.env
             .iter()

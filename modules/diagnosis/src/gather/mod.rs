@@ -22,8 +22,8 @@ use self::watch::Watch;
 use crate::Hints;
 use crate::evidence::{Evidence, KubeletState};
 
-/// Leaves the rules time to run within the promised 5 s.
-const TIME_LIMIT: Duration = Duration::from_millis(4500);
+/// Leaves the rules time to run.
+const GATHERING_TIME: Duration = crate::TIME_LIMIT.saturating_sub(Duration::from_millis(500));
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Scope {
@@ -33,7 +33,7 @@ pub enum Scope {
 }
 
 pub async fn evidence(hints: &Hints, scope: Scope) -> Evidence {
-    let watch = Watch::new(TIME_LIMIT);
+    let watch = Watch::new(GATHERING_TIME);
     let own_hints = hints.clone();
     let mut evidence = match watch.blocking("the kubelet's files", move || files::read(&own_hints)).await {
         Some(files) => examine(files, scope, &watch).await,

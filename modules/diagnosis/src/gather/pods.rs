@@ -6,7 +6,7 @@ use futures_util::future::{OptionFuture, join_all};
 use jiff::{SignedDuration, Timestamp};
 use node::kubelet::Kubelet;
 use node::logs::TAIL_LINES;
-use node::manifest::{Action, ContainerSpec, Role};
+use node::manifest::{Action, ContainerSpec, Role, name_behind};
 use node::probe::{self, ProbeError};
 use node::runtime::{self, Container, ContainerStatus, Runtime, RuntimeError, Sandbox, State};
 use task::text;
@@ -61,7 +61,11 @@ pub async fn look(kubelet: &Kubelet, pods: &[Pod], watch: &Watch) -> Seen {
             other => return Seen { runtime: other.and_then(Result::err).map(Err), ..Seen::default() },
         };
 
-    let owner = |pod_name: &str, namespace: &str| owner(pods, &kubelet.node_name, pod_name, namespace);
+    let owner = |pod_name: &str, namespace: &str| {
+        let neighbours = pods.iter().map(|pod| &pod.manifest).filter(|found| found.namespace == namespace);
+        let name = name_behind(pod_name, &kubelet.node_name, neighbours.map(|found| found.name.as_str()))?;
+        pods.iter().position(|pod| pod.manifest.name == name && pod.manifest.namespace == namespace)
+    };
     let is_static =
         |container: &&Container| sandboxes.iter().any(|sandbox| sandbox.pod_uid == container.pod_uid);
     let look = Look { runtime: &runtime, watch };
@@ -90,18 +94,6 @@ pub async fn look(kubelet: &Kubelet, pods: &[Pod], watch: &Watch) -> Seen {
         orphans: orphans.collect(),
         missing_sandbox_image,
     }
-}
-
-/// The index of the pod that the runtime knows by this name. A cloud provider may have given the
-/// node a name that no file here holds.
-fn owner(pods: &[Pod], node_name: &str, pod_name: &str, namespace: &str) -> Option<usize> {
-    let is_named = |pod: &Pod| match pod_name.strip_suffix(&format!("-{node_name}")) {
-        Some(name) => name == pod.manifest.name,
-        None => pod_name.starts_with(&format!("{}-", pod.manifest.name)),
-    };
-    let candidates =
-        pods.iter().enumerate().filter(|(_, pod)| pod.manifest.namespace == namespace && is_named(pod));
-    candidates.max_by_key(|(_, pod)| pod.manifest.name.len()).map(|(index, _)| index)
 }
 
 impl Look<'_> {

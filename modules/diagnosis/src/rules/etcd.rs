@@ -62,7 +62,7 @@ fn access(evidence: &Evidence, endpoint: &EtcdEndpoint) -> Option<Verdict> {
         ),
         EtcdAnswer::Rejected(reason) => (
             Code::EtcdRejectsClient,
-            format!("{client} cannot use etcd at {url}: {reason}."),
+            format!("{client} cannot use etcd: {reason}."),
             "Check the certificates on both sides; after renewing etcd's, restart it.".to_owned(),
             None,
         ),

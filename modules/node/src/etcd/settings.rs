@@ -1,65 +1,12 @@
-//! A member's settings, from its manifest and the files that the manifest has it read.
+//! What a member's settings say of where it serves and whom it lets in.
 
-use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use serde_json::Value;
+pub use crate::settings::Settings;
 
-use crate::manifest::{ContainerSpec, Manifest};
-
-/// etcd's settings files are a few KiB.
-const MAX_FILE_BYTES: u64 = 1 << 20;
 const DEFAULT_CLIENT_URL: &str = "http://localhost:2379";
 
-/// By the names of etcd's flags.
-#[derive(Debug, Clone)]
-pub struct Settings {
-    values: BTreeMap<String, String>,
-    manifest: Manifest,
-    container: ContainerSpec,
-}
-
 impl Settings {
-    /// Reads the environment, the files that its script sources (OpenShift 3's `etcd.conf`), the
-    /// flags, and `--config-file`. Each wins over those before it.
-    pub fn read(manifest: &Manifest) -> Self {
-        let named = manifest.containers.iter().find(|container| container.name == "etcd");
-        let container = named.or(manifest.containers.first()).cloned().unwrap_or_default();
-        let read = |inside: &str| {
-            let path = manifest.host_path(&container, Path::new(inside))?;
-            task::file::read_text(&path, MAX_FILE_BYTES).ok()
-        };
-
-        let variables = container.env.iter().filter_map(|it| from_variable(&it.name, it.value.as_ref()?));
-        let mut values: BTreeMap<_, _> = variables.collect();
-        for text in sourced_files(&container.argv()).iter().filter_map(|file| read(file)) {
-            values.extend(from_shell(&text));
-        }
-        values.extend(container.flags().iter().map(|(name, value)| (name.to_owned(), value.to_owned())));
-        if let Some(text) = values.get("config-file").and_then(|file| read(file)) {
-            values = from_config_file(&text);
-        }
-        Self { values, manifest: manifest.clone(), container }
-    }
-
-    pub fn get(&self, name: &str) -> Option<&str> {
-        self.values.get(name).map(String::as_str).filter(|value| !value.is_empty())
-    }
-
-    /// Where the file that a setting names is on the host.
-    pub fn path(&self, name: &str) -> Option<PathBuf> {
-        self.manifest.host_path(&self.container, Path::new(self.get(name)?))
-    }
-
-    fn list(&self, name: &str) -> impl Iterator<Item = &str> {
-        self.get(name).unwrap_or_default().split(',').map(str::trim).filter(|item| !item.is_empty())
-    }
-
-    /// Whether a refused connection to its URLs shows that the member does not serve.
-    pub(super) fn is_on_host_network(&self) -> bool {
-        self.manifest.host_network
-    }
-
     /// The URLs at which this host can reach the member, those that need no name lookup first.
     pub fn own_urls(&self) -> Vec<String> {
         let listened = self.list("listen-client-urls").filter(|url| url.starts_with("http"));
@@ -106,47 +53,14 @@ impl Settings {
     }
 }
 
-fn from_variable(name: &str, value: &str) -> Option<(String, String)> {
-    Some((name.strip_prefix("ETCD_")?.to_lowercase().replace('_', "-"), value.to_owned()))
-}
-
-fn sourced_files(argv: &[String]) -> Vec<String> {
-    let commands = argv.iter().flat_map(|word| word.split(['\n', ';', '&'])).filter_map(shlex::split);
-    let sourced = commands.filter(|words| words.first().is_some_and(|word| word == "source" || word == "."));
-    sourced.filter_map(|words| words.into_iter().nth(1)).collect()
-}
-
-fn from_shell(text: &str) -> Vec<(String, String)> {
-    let words = text.lines().filter_map(shlex::split).flatten();
-    words
-        .filter_map(|word| word.split_once('=').and_then(|(name, value)| from_variable(name, value)))
-        .collect()
-}
-
-fn from_config_file(text: &str) -> BTreeMap<String, String> {
-    let document = task::yaml::documents(text)
-        .ok()
-        .and_then(|documents| documents.into_iter().next())
-        .unwrap_or_default();
-    let sections = [
-        ("", &document),
-        ("", &document["client-transport-security"]),
-        ("peer-", &document["peer-transport-security"]),
-    ];
-    let texts = |(prefix, section): (&str, &Value)| -> Vec<_> {
-        let fields = section.as_object().into_iter().flatten();
-        fields
-            .filter_map(|(name, value)| Some((format!("{prefix}{name}"), value.as_str()?.to_owned())))
-            .collect()
-    };
-    sections.into_iter().flat_map(texts).collect()
-}
-
 #[cfg(test)]
 mod tests {
+    use std::path::Path;
+
     use serde_json::json;
 
     use super::*;
+    use crate::manifest::Manifest;
 
     const CONF: &str = "ETCD_NAME=m1\n#ETCD_WAL_DIR=/wal\nETCD_LISTEN_CLIENT_URLS=\"https://0.0.0.0:2379\"\r\n\
         ETCD_ADVERTISE_CLIENT_URLS=https://m1.example:2379 # public\n\
@@ -199,17 +113,5 @@ mod tests {
         assert_eq!(filed.get("name"), Some("m2"));
         assert_eq!(filed.path("cert-file"), Some(folder.path().join("a")));
         assert_eq!(filed.path("peer-cert-file"), Some(folder.path().join("b")));
-    }
-
-    #[test]
-    fn mutated_files_yield_no_more_than_they_hold() {
-        for text in crate::mutants::of(CONF).chain(crate::mutants::of(CONFIG_FILE)) {
-            let values = from_shell(&text).into_iter().chain(from_config_file(&text)).map(|(_, value)| value);
-            assert!(
-                values
-                    .chain(sourced_files(std::slice::from_ref(&text)))
-                    .all(|value| value.len() <= text.len())
-            );
-        }
     }
 }

@@ -156,6 +156,19 @@ impl Manifest {
     }
 }
 
+/// Which of the manifests' `names` the runtime's `NAME-NODENAME` stands for. A cloud provider may
+/// give the node a name that no file here holds; then the longest name that fits is taken.
+pub fn name_behind<'a>(
+    pod_name: &str,
+    node_name: &str,
+    names: impl IntoIterator<Item = &'a str>,
+) -> Option<&'a str> {
+    let exact = pod_name.strip_suffix(&format!("-{}", node_name.to_lowercase()));
+    let fits =
+        |name: &&str| exact.map_or_else(|| pod_name.starts_with(&format!("{name}-")), |exact| exact == *name);
+    names.into_iter().filter(fits).max_by_key(|name| name.len())
+}
+
 pub(crate) fn component(labels: &BTreeMap<String, String>) -> Option<&str> {
     labels.get("openshift.io/component").or(labels.get("component")).map(String::as_str)
 }

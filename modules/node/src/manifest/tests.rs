@@ -171,6 +171,18 @@ fn a_folder_is_read_as_the_kubelet_reads_it() {
 }
 
 #[test]
+fn a_pod_belongs_to_one_manifest_whatever_the_node_is_called() {
+    for (pod_name, expected) in [
+        ("etcd-n1", Some("etcd")),
+        ("etcd-backup-n1", None),
+        ("etcd-ip-10-0-0-1", Some("etcd")),
+        ("etcd-proxy-ip-10-0-0-1", Some("etcd-proxy")),
+    ] {
+        assert_eq!(name_behind(pod_name, "N1", ["etcd", "etcd-proxy"]), expected);
+    }
+}
+
+#[test]
 fn the_parking_folder_is_beside_the_watched_one() {
     assert_eq!(parked_dir(Path::new("/etc/origin/node/pods/")), Path::new("/etc/origin/node/pods.parked"));
 }
