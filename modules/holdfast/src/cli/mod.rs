@@ -1,6 +1,7 @@
 //! The command line.
 
 mod adopt;
+mod doctor;
 mod exit;
 mod flags;
 mod install;
@@ -26,6 +27,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Wait(wait::Wait),
+    Doctor(doctor::Doctor),
     Install(install::Install),
     Adopt(adopt::Adopt),
     #[command(hide = true)]
@@ -52,6 +54,7 @@ pub fn exit_code(outcome: anyhow::Result<ExitCode>) -> ExitCode {
 fn dispatch(command: Command) -> anyhow::Result<ExitCode> {
     match command {
         Command::Wait(command) => Ok(command.run()),
+        Command::Doctor(command) => command.run(),
         Command::Install(command) => command.run(),
         Command::Adopt(command) => command.run(),
         Command::ModuleDocs(command) => command.run(),
