@@ -42,7 +42,7 @@ impl Module for OcCsrApprove {
     }
 
     fn time_limit(options: &Options) -> Duration {
-        options.timeout
+        options.timeout + diagnosis::TIME_LIMIT
     }
 
     fn unfinished() -> Results {
@@ -50,6 +50,11 @@ impl Module for OcCsrApprove {
     }
 
     async fn run(options: Options, run: &Run) -> Outcome<Results> {
-        session::run(options, run).await
+        let Outcome { verdict, results } = session::run(options, run).await;
+        let verdict = match verdict {
+            Err(failure) if cluster::is_outage(failure.cause) => Err(diagnosis::explain(failure).await),
+            verdict => verdict,
+        };
+        Outcome { verdict, results }
     }
 }

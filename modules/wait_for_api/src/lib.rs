@@ -16,9 +16,6 @@ use task::{Args, Failure, Module, Outcome, Run, Spec};
 
 pub use options::Options;
 
-/// How long the look at this host may take after the deadline.
-const DIAGNOSIS_TIME: Duration = Duration::from_secs(5);
-
 pub struct WaitForApi;
 
 #[derive(Debug, Default, Serialize)]
@@ -39,12 +36,17 @@ impl Module for WaitForApi {
     }
 
     fn time_limit(options: &Options) -> Duration {
-        options.timeout + DIAGNOSIS_TIME
+        options.timeout + diagnosis::TIME_LIMIT
     }
 
     async fn run(options: Options, run: &Run) -> Outcome<Results> {
         let mut results = Results::default();
-        let verdict = waiting::wait(&options, run, &mut results).await;
+        let verdict = match waiting::wait(&options, run, &mut results).await {
+            Err(failure) if cluster::is_outage(failure.cause) && options.state == options::State::Started => {
+                Err(diagnosis::explain(failure).await)
+            }
+            verdict => verdict,
+        };
         Outcome { verdict, results }
     }
 }
