@@ -343,7 +343,7 @@ class Lab(Cluster):
                 name = Path(*link.parts[-3:])
                 sections[str(name)] = self.path(f"/var/log/pods/{name}").read_text(errors="replace")
         return "\n".join(
-            f"--- {self.node} {name}\n" + "\n".join(line[:300] for line in text.splitlines()[-LOG_LINES:])
+            f"--- {self.node} {name}\n" + "\n".join(line[:600] for line in text.splitlines()[-LOG_LINES:])
             for name, text in sections.items()
         )
 
