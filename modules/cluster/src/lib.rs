@@ -22,5 +22,6 @@ mod tunnel;
 pub use client::Client;
 pub use endpoint::Endpoint;
 pub use error::{ApiError, is_outage};
+pub use kubeconfig::from_environment as kubeconfig_from_environment;
 pub use options::{CONNECTION_OPTIONS, ConnectionOptions, SERVER_RESULT};
 pub use reply::{Lines, Reply};

@@ -70,7 +70,7 @@ fn configured_server(cluster: &Entry<Cluster>, user: Option<&Entry<AuthInfo>>) -
     let invalid = |problem| cluster.invalid(format!("server {problem}"));
     let address =
         Address::parse(set(&fields.server).ok_or_else(|| invalid("is not set".into()))?).map_err(invalid)?;
-    // With no scheme, kubectl takes any TLS setting to mean https.
+    // With no scheme, any TLS setting means https.
     let has_tls_settings = fields.insecure_skip_tls_verify == Some(true)
         || set(&fields.certificate_authority).or(set(&fields.certificate_authority_data)).is_some()
         || user.is_some_and(|user| {

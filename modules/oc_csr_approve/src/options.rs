@@ -30,7 +30,7 @@ const OPTIONS: &[OptionSpec] = &[
     OptionSpec::new(
         "wait",
         Kind::Bool,
-        "Whether to wait until the nodes have joined, or only approve what is pending now.",
+        "Whether to wait until the nodes have joined. What is pending now is approved either way.",
     )
     .default("true"),
     OptionSpec::new("requestors", Kind::List, "More users or groups that may ask for a client certificate."),

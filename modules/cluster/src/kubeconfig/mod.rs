@@ -10,6 +10,7 @@ use kube::config::{AuthInfo, Cluster, Kubeconfig};
 use task::{Cause, Failure, file, text, yaml};
 
 pub(crate) use self::entry::{Entry, Material, set};
+pub use self::search::from_environment;
 pub(crate) use self::search::{find, not_found};
 
 /// Room for about a thousand contexts with embedded certificates.

@@ -1,6 +1,5 @@
 //! Which files are the kubeconfig.
 
-use std::ffi::OsString;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
@@ -29,7 +28,15 @@ pub(crate) fn find(options: &ConnectionOptions) -> Vec<PathBuf> {
         }
         Err(_) => Presence::Forbidden,
     };
-    choose(options, |name| std::env::var_os(name), std::env::home_dir(), presence)
+    choose(options, from_environment(), std::env::home_dir(), presence)
+}
+
+/// The kubeconfig, or the list of them, that the environment names.
+pub fn from_environment() -> Option<PathBuf> {
+    VARIABLES
+        .iter()
+        .find_map(|name| std::env::var_os(name).filter(|value| !value.is_empty()))
+        .map(PathBuf::from)
 }
 
 pub(crate) fn not_found() -> Failure {
@@ -43,7 +50,7 @@ pub(crate) fn not_found() -> Failure {
 
 fn choose(
     options: &ConnectionOptions,
-    variable: impl Fn(&str) -> Option<OsString>,
+    from_environment: Option<PathBuf>,
     home: Option<PathBuf>,
     presence: impl Fn(&Path) -> Presence,
 ) -> Vec<PathBuf> {
@@ -55,12 +62,7 @@ fn choose(
         .or_else(|| {
             (options.prefer_openshift && presence(preferred) == Presence::Readable).then(|| preferred.into())
         })
-        .or_else(|| {
-            VARIABLES
-                .iter()
-                .find_map(|name| variable(name).filter(|value| !value.is_empty()))
-                .map(PathBuf::from)
-        });
+        .or(from_environment);
     if let Some(named) = named {
         let listed: Vec<_> = std::env::split_paths(&named).filter(|path| exists(path)).collect();
         // What was named and is missing must fail: the usual places may hold another cluster's.
@@ -81,7 +83,7 @@ mod tests {
 
     /// A file whose name starts with `!` is there, but cannot be read.
     fn chosen(options: &ConnectionOptions, kubeconfig_variable: &str, files: &[&str]) -> Vec<String> {
-        let variable = |name: &str| (name == "KUBECONFIG").then(|| kubeconfig_variable.into());
+        let variable = (!kubeconfig_variable.is_empty()).then(|| kubeconfig_variable.into());
         let presence = |path: &Path| match path.to_str().unwrap() {
             path if files.contains(&path) => Presence::Readable,
             path if files.contains(&format!("!{path}").as_str()) => Presence::Forbidden,

@@ -37,10 +37,11 @@ fn arguments(option: &'static OptionSpec) -> Vec<Arg> {
         Kind::Bool => {
             let on = flag.action(ArgAction::SetTrue).overrides_with(negation(option));
             let off = Arg::new(negation(option)).long(negation(option)).action(ArgAction::SetTrue);
-            // The help shows the one that changes something.
+            // The help shows the one that changes something. A switch's text begins "Whether to".
+            let deed = help.trim_start_matches("Whether to ");
             return match option.default {
-                Some("false") => vec![on, off.hide(true)],
-                _ => vec![on.hide(true), off.help(format!("Turn off: {help}"))],
+                Some("false") => vec![on.help(deed[..1].to_uppercase() + &deed[1..]), off.hide(true)],
+                _ => vec![on.hide(true), off.help(format!("Do not {deed}"))],
             };
         }
         Kind::List => flag.value_name("LIST").action(ArgAction::Append).value_delimiter(','),

@@ -1,6 +1,7 @@
 //! The command line.
 
 mod adopt;
+mod approve;
 mod doctor;
 mod exit;
 mod flags;
@@ -26,6 +27,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Approve(approve::Approve),
     Wait(wait::Wait),
     Doctor(doctor::Doctor),
     Install(install::Install),
@@ -53,6 +55,7 @@ pub fn exit_code(outcome: anyhow::Result<ExitCode>) -> ExitCode {
 
 fn dispatch(command: Command) -> anyhow::Result<ExitCode> {
     match command {
+        Command::Approve(command) => Ok(command.run()),
         Command::Wait(command) => Ok(command.run()),
         Command::Doctor(command) => command.run(),
         Command::Install(command) => command.run(),
