@@ -48,7 +48,9 @@ class FakeApi(ThreadingHTTPServer):
 
     def finish_request(self, request: Any, client_address: Any) -> None:
         with suppress(OSError):  # The client hangs up on a server that it does not like.
-            super().finish_request(self.tls.wrap_socket(request, server_side=True) if self.tls else request, client_address)
+            super().finish_request(
+                self.tls.wrap_socket(request, server_side=True) if self.tls else request, client_address
+            )
 
 
 @contextmanager

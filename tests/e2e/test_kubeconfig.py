@@ -13,8 +13,8 @@ from pathlib import Path
 
 import pytest
 import yaml
-from fake_api import HEALTHY, STORAGE_PATH, fake_api
 
+from fake_api import HEALTHY, STORAGE_PATH, fake_api
 from lab import Plane, install, wait_until
 
 pytestmark = pytest.mark.minutes(1)
@@ -72,11 +72,18 @@ class Folder:
         return {"exec": {"apiVersion": EXEC_VERSION, "command": "./plugin", "interactiveMode": "Never", **settings}}
 
     def kubectl_opens(self, kubeconfig, context=None):
-        command = [install.kubernetes("kubeadm") / "kubectl", "get", f"--raw={STORAGE_PATH}", f"--context={context or ''}"]
+        command = [
+            install.kubernetes("kubeadm") / "kubectl",
+            "get",
+            f"--raw={STORAGE_PATH}",
+            f"--context={context or ''}",
+        ]
         return self.server.run(*command, env={"KUBECONFIG": kubeconfig}, check=False).returncode == 0
 
     def wait(self, kubeconfig, timeout=60, **options):
-        return self.server.module("wait_for_api", env={"KUBECONFIG": kubeconfig}, stable_for=0, timeout=timeout, **options)
+        return self.server.module(
+            "wait_for_api", env={"KUBECONFIG": kubeconfig}, stable_for=0, timeout=timeout, **options
+        )
 
     def assert_opens(self, content, context=None):
         kubeconfig = content if isinstance(content, str) and content.startswith("/") else self.write(content)
@@ -94,11 +101,15 @@ def test_certificates_by_relative_path_and_embedded(folder):
     folder.assert_opens(folder.config())
     user = {"client-certificate-data": folder.embedded("admin.crt"), "client-key-data": folder.embedded("admin.key")}
     wrapped = "\n".join(textwrap.wrap(folder.embedded("ca.crt"), 64))
-    folder.assert_opens(folder.config(user | {"token": ""}, certificate_authority="", certificate_authority_data=wrapped))
+    folder.assert_opens(
+        folder.config(user | {"token": ""}, certificate_authority="", certificate_authority_data=wrapped)
+    )
 
 
 def test_an_x509_v1_client_certificate(folder):
-    request = folder.server.run("openssl", "req", "-new", "-key", folder.path / "pki/admin.key", "-subj", "/O=system:masters/CN=v1")
+    request = folder.server.run(
+        "openssl", "req", "-new", "-key", folder.path / "pki/admin.key", "-subj", "/O=system:masters/CN=v1"
+    )
     signing = ["-CA", folder.server.ca.cert, "-CAkey", folder.server.ca.key, "-out", folder.path / "pki/admin.crt"]
     folder.server.run("openssl", "x509", "-req", *signing, input=request.stdout)
     folder.assert_opens(folder.config())
@@ -126,7 +137,9 @@ def test_files_as_people_save_them(folder):
 def test_a_list_with_a_missing_file_merges_and_the_first_name_wins(folder):
     whole = folder.config()
     (folder.path / "elsewhere").mkdir()
-    first = folder.write({"users": [{"name": "u", "user": {"tokenFile": "token"}}], "current-context": ""}, "elsewhere/first")
+    first = folder.write(
+        {"users": [{"name": "u", "user": {"tokenFile": "token"}}], "current-context": ""}, "elsewhere/first"
+    )
     folder.write(TOKEN, "elsewhere/token")
     whole["users"][0]["user"] = {"token": "loses"}
     folder.assert_opens(f"{folder.path}/missing:{first}::{folder.write(whole)}")
@@ -144,10 +157,16 @@ def test_server_settings(folder):
 def test_openshift_3s_admin_kubeconfig_with_many_contexts(folder):
     config = folder.config()
     cluster, user = "master-example-com:8443", "system:admin/master-example-com:8443"
-    config["clusters"] = [{"name": "public:8443", "cluster": {"server": "https://127.0.0.1:1"}}, config["clusters"][0] | {"name": cluster}]
+    config["clusters"] = [
+        {"name": "public:8443", "cluster": {"server": "https://127.0.0.1:1"}},
+        config["clusters"][0] | {"name": cluster},
+    ]
     config["users"][0]["name"] = user
     config["contexts"] = [
-        {"name": f"project-{n}/{name}/system:admin", "context": {"cluster": name, "namespace": f"project-{n}", "user": user}}
+        {
+            "name": f"project-{n}/{name}/system:admin",
+            "context": {"cluster": name, "namespace": f"project-{n}", "user": user},
+        }
         for n in range(200)
         for name in ("public:8443", cluster)
     ]
@@ -164,7 +183,7 @@ def test_impersonation_is_sent(folder):
 
 
 def test_an_exec_plugin_runs_once_with_its_arguments_and_environment(folder):
-    script = f'echo "$1 $WHO $KUBERNETES_EXEC_INFO" >> {folder.path}/calls; echo \'{CREDENTIAL}\''
+    script = f"echo \"$1 $WHO $KUBERNETES_EXEC_INFO\" >> {folder.path}/calls; echo '{CREDENTIAL}'"
     user = folder.plugin(script, args=["hello"], env=[{"name": "WHO", "value": "world"}], provideClusterInfo=True)
     kubeconfig = folder.write(folder.config(user))
     assert not folder.server.module("wait_for_api", kubeconfig=kubeconfig, stable_for=1)["failed"]
@@ -226,7 +245,10 @@ def tunnel_proxy(scheme, server):
                 client.recv(512)
                 client.sendall(b"\x05\x00")
             elif scheme == "https":
-                tls, own = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), server.ca.issue("proxy", sans=["127.0.0.1", "kubernetes"])
+                tls, own = (
+                    ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER),
+                    server.ca.issue("proxy", sans=["127.0.0.1", "kubernetes"]),
+                )
                 tls.load_cert_chain(own.cert, own.key)
                 client = tls.wrap_socket(client, server_side=True)
             asked.append(client.recv(4096))
@@ -277,7 +299,10 @@ def test_what_kubectl_refuses_names_the_field(folder):
         (folder.config(server=None), "cluster 'c': server is not set"),
         (folder.config(server="https://a b"), "server 'https://a b' is not a host name"),
         (folder.config(server=["a"]), "clusters[0].cluster.server: invalid type: sequence"),
-        (folder.config(certificate_authority="gone.crt"), f"certificate-authority {folder.path}/gone.crt does not exist"),
+        (
+            folder.config(certificate_authority="gone.crt"),
+            f"certificate-authority {folder.path}/gone.crt does not exist",
+        ),
         (folder.config(certificate_authority="pki/admin.key"), "admin.key holds no certificate"),
         (folder.config(certificate_authority_data=folder.embedded("ca.crt")), "are both set"),
         (folder.config(certificate_authority=None, certificate_authority_data="DATA+OMITTED!"), "is not base64"),
@@ -294,7 +319,9 @@ def test_what_kubectl_refuses_names_the_field(folder):
             assert not folder.kubectl_opens(kubeconfig), words
         result = folder.wait(kubeconfig, timeout=20)
         assert result["cause"] == "kubeconfig", result
-        assert (kubeconfig in result["msg"], words in result["msg"], TOKEN in str(result)) == (True, True, False), result
+        assert (kubeconfig in result["msg"], words in result["msg"], TOKEN in str(result)) == (True, True, False), (
+            result
+        )
 
 
 def test_limits_are_stated(folder):

@@ -74,7 +74,9 @@ def test_the_hosts_name_service_modules_are_never_loaded(lab, tmp_path):
     def with_trap(*argv):
         script = 'mount --bind "$0" /etc/nsswitch.conf && exec "$@"'
         env = {"LD_LIBRARY_PATH": str(tmp_path)}
-        return lab.run("unshare", "--mount", "sh", "-c", script, tmp_path / "nsswitch.conf", *argv, env=env, check=False)
+        return lab.run(
+            "unshare", "--mount", "sh", "-c", script, tmp_path / "nsswitch.conf", *argv, env=env, check=False
+        )
 
     assert with_trap("getent", "hosts", "nowhere.invalid").returncode < 0, "the trap must work"
     for flags, cause in [("--host=nowhere.invalid", "dns"), ("--kubeconfig=~nobody-at-all/config", "kubeconfig")]:

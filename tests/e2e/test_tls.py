@@ -1,8 +1,8 @@
 """Certificates and keys that are wrong, old-fashioned or refused: each works, or says why not."""
 
 import pytest
-from fake_api import HEALTHY, fake_api
 
+from fake_api import HEALTHY, fake_api
 from lab import Authority, Credential, pki
 
 ADDRESS = "subjectAltName=IP:127.0.0.1"
@@ -21,7 +21,9 @@ def openssl(holdfast, tmp_path):
         made = Credential(tmp_path / f"{name}.crt", tmp_path / f"{name}.key")
         signing = ["-CA", issuer.cert, "-CAkey", issuer.key, "-addext", "basicConstraints=CA:FALSE"] if issuer else []
         files = ["-keyout", made.key, "-out", made.cert]
-        holdfast.run("openssl", "req", "-x509", "-nodes", "-newkey", key, "-subj", f"/CN={name}", *files, *signing, *flags)
+        holdfast.run(
+            "openssl", "req", "-x509", "-nodes", "-newkey", key, "-subj", f"/CN={name}", *files, *signing, *flags
+        )
         return made
 
     return make

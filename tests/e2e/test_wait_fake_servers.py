@@ -5,8 +5,8 @@ import socket
 import time
 
 import pytest
-from fake_api import HEALTHY, STORAGE_PATH, fake_api
 
+from fake_api import HEALTHY, STORAGE_PATH, fake_api
 from lab import Authority, pki
 
 OPENSHIFT_GROUPS = ["apps", "authorization", "image", "network", "oauth", "project", "quota", "route", "security"]
@@ -50,13 +50,19 @@ def test_openshift_3_must_pass_both_of_its_endpoints(wait):
     result = wait({**OPENSHIFT, "/healthz/ready": in_turn((503, ""), (200, "ok"))}, timeout=60)
     assert result["checks"] == ["connection", "/healthz", "/healthz/ready", "storage"]
     assert "/healthz/ready answered 503" in result["timeline"][0]["event"]
-    assert wait({**OPENSHIFT, "/healthz/ready": (404, "")}, timeout=60)["checks"] == ["connection", "/healthz", "storage"]
+    assert wait({**OPENSHIFT, "/healthz/ready": (404, "")}, timeout=60)["checks"] == [
+        "connection",
+        "/healthz",
+        "storage",
+    ]
 
 
 def test_the_withheld_reason_is_fetched(wait):
     hook = "poststarthook/authorization.openshift.io-bootstrapclusterroles"
     listing = f"[+]ping ok\n[+]etcd ok\n[-]{hook} failed: reason withheld\nhealthz check failed\n"
-    result = wait({**OPENSHIFT, "/healthz": (500, listing), f"/healthz/{hook}": (500, "internal server error: not finished\n")})
+    result = wait(
+        {**OPENSHIFT, "/healthz": (500, listing), f"/healthz/{hook}": (500, "internal server error: not finished\n")}
+    )
     assert (result["cause"], f"{hook} (not finished)" in result["msg"]) == ("unhealthy", True)
 
 

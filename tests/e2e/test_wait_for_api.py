@@ -103,7 +103,9 @@ def test_an_api_that_comes_and_goes_is_unstable(plane):
 def test_groups_must_be_served(plane):
     result = wait(plane, apis="apps, batch/v1, v1", optional_apis=["all", "absent.example.com"])
     assert not result["failed"], result
-    assert "apps/v9, nothing.example.com" in failure(plane, "api_missing", apis=["nothing.example.com", "apps/v9"])["msg"]
+    assert (
+        "apps/v9, nothing.example.com" in failure(plane, "api_missing", apis=["nothing.example.com", "apps/v9"])["msg"]
+    )
     assert "route.openshift.io/v1" in failure(plane, "api_missing", apis="openshift")["findings"][0]["evidence"]
 
 

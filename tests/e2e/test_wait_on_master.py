@@ -142,7 +142,10 @@ def test_proxy_variables_work_as_they_do_for_kubectl(lab, tmp_path):
         ]:
             config["clusters"][0]["cluster"] |= {"server": f"https://{host}:{lab.port}", "tls-server-name": "master-1"}
             (tmp_path / "kubeconfig").write_text(yaml.safe_dump(config))
-            for command in (["kubectl", "get", "--raw=/readyz"], [lab.binary, "wait", "--stable-for=0", "--timeout=60"]):
+            for command in (
+                ["kubectl", "get", "--raw=/readyz"],
+                [lab.binary, "wait", "--stable-for=0", "--timeout=60"],
+            ):
                 tunnels = log.read_text().count("CONNECT " + host)
                 lab.run(*command, env={**env, "KUBECONFIG": str(tmp_path / "kubeconfig")})
                 assert (log.read_text().count("CONNECT " + host) > tunnels) == is_proxied, (command, host, env)
@@ -162,4 +165,6 @@ def test_a_proxy_that_swallows_cluster_traffic_is_named(lab, tmp_path):
         assert "answered 407" in failure(lab, "proxy", env=env())
         assert "wrong-words" not in str(wait(lab, env=env("operator:wrong-words@"), timeout=1))
         assert not wait(lab, env=env("operator:open%2Dsesame@"))["failed"]
-        assert "through the proxy" in failure(lab, "forbidden", env=env("operator:open-sesame@"), kubeconfig=lab.make_kubeconfig("nobody"))
+        assert "through the proxy" in failure(
+            lab, "forbidden", env=env("operator:open-sesame@"), kubeconfig=lab.make_kubeconfig("nobody")
+        )

@@ -60,11 +60,11 @@ const OPTIONS: &[OptionSpec] = &[
     OptionSpec::new(
         "rollback",
         Kind::Bool,
-        "Put the old manifest back when the new one fails. Unless set explicitly, not for a changed etcd \
+        "Whether to put the old manifest back when the new one fails. Unless set explicitly, not for a changed etcd \
          image, whose data may already be migrated.",
     )
     .default("true"),
-    OptionSpec::new("wait", Kind::Bool, "If false, put the manifests in place and return.").default("true"),
+    OptionSpec::new("wait", Kind::Bool, "Whether to wait for proof. The manifests are put in place either way.").default("true"),
     OptionSpec::new(
         "extra_images",
         Kind::List,
@@ -77,7 +77,7 @@ const OPTIONS: &[OptionSpec] = &[
     ),
     OptionSpec::new("pull_timeout", Kind::Seconds, "Seconds for pulling images, beside timeout.")
         .default("600"),
-    OptionSpec::new("force", Kind::Bool, "Go ahead although etcd would lose quorum.").default("false"),
+    OptionSpec::new("force", Kind::Bool, "Whether to go ahead although etcd would lose quorum.").default("false"),
     OptionSpec::new(
         "restart_kubelet",
         Kind::Choice(&["auto", "signal", "never"]),

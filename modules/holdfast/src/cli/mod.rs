@@ -7,6 +7,8 @@ mod exit;
 mod flags;
 mod install;
 mod module_docs;
+mod pod;
+mod pod_list;
 mod progress;
 mod runner;
 mod wait;
@@ -29,6 +31,8 @@ struct Cli {
 enum Command {
     Approve(approve::Approve),
     Wait(wait::Wait),
+    #[command(subcommand)]
+    Pod(pod::Pod),
     Doctor(doctor::Doctor),
     Install(install::Install),
     Adopt(adopt::Adopt),
@@ -57,6 +61,7 @@ fn dispatch(command: Command) -> anyhow::Result<ExitCode> {
     match command {
         Command::Approve(command) => Ok(command.run()),
         Command::Wait(command) => Ok(command.run()),
+        Command::Pod(command) => command.run(),
         Command::Doctor(command) => command.run(),
         Command::Install(command) => command.run(),
         Command::Adopt(command) => command.run(),

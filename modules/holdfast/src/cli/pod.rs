@@ -1,0 +1,74 @@
+//! `holdfast pod`: `static_pod_cycle` for a person.
+
+use std::process::ExitCode;
+
+use static_pod_cycle::StaticPodCycle;
+
+use super::flags::{Flags, Front};
+use super::pod_list::List;
+use super::runner::Runner;
+
+/// Restart, stop, start or list this host's static pods
+#[derive(clap::Subcommand)]
+#[command(after_help = "Examples:\n  holdfast pod list\n  holdfast pod restart api")]
+pub enum Pod {
+    /// Restart or upgrade static pods, and return when the new containers pass their probes
+    #[command(after_help = "Examples:
+  holdfast pod restart api controllers
+  holdfast pod restart api --src /root/apiserver.yaml --dry-run")]
+    Restart(Cycle<Starting>),
+    /// Park the manifests of static pods, and return when their containers have stopped
+    #[command(after_help = "Examples:\n  holdfast pod stop all --extra-images registry.k8s.io/pause:3.10")]
+    Stop(Cycle<Stopping>),
+    /// Bring static pods back, or bring one to a new manifest; what already runs is left alone
+    #[command(
+        after_help = "Examples:\n  holdfast pod start all\n  holdfast pod start etcd --src /root/etcd.yaml"
+    )]
+    Start(Cycle<Starting>),
+    List(List),
+}
+
+#[derive(clap::Args)]
+pub struct Cycle<F: Front> {
+    /// Pod names, components (api, controllers, etcd), manifests' file names, or all
+    #[arg(value_name = "POD", required = true, value_delimiter = ',')]
+    pods: Vec<String>,
+    #[command(flatten)]
+    flags: Flags<F>,
+    #[command(flatten)]
+    runner: Runner,
+}
+
+pub struct Starting;
+
+impl Front for Starting {
+    type Module = StaticPodCycle;
+    const WITHOUT: &[&str] = &["name", "state", "content"];
+}
+
+pub struct Stopping;
+
+impl Front for Stopping {
+    type Module = StaticPodCycle;
+    const WITHOUT: &[&str] = &["name", "state", "content", "src", "rollback", "restart_kubelet"];
+}
+
+impl Pod {
+    pub fn run(self) -> anyhow::Result<ExitCode> {
+        Ok(match self {
+            Self::Restart(cycle) => cycle.run("restarted", "Restarting"),
+            Self::Stop(cycle) => cycle.run("stopped", "Stopping"),
+            Self::Start(cycle) => cycle.run("started", "Starting"),
+            Self::List(list) => list.run()?,
+        })
+    }
+}
+
+impl<F: Front> Cycle<F> {
+    fn run(self, state: &str, doing: &str) -> ExitCode {
+        let mut parameters = self.flags.parameters;
+        parameters.insert("name".into(), self.pods.into());
+        parameters.insert("state".into(), state.into());
+        self.runner.run::<F::Module>(&format!("{doing} static pods"), &parameters)
+    }
+}

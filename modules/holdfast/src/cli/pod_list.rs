@@ -1,0 +1,81 @@
+//! `holdfast pod list`: this host's static pods, as the runtime sees them.
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use console::{Alignment, measure_text_width, pad_str, style};
+use jiff::Timestamp;
+use static_pod_cycle::PodState;
+use task::text;
+
+use super::exit;
+
+const HEADINGS: [&str; 6] = ["NAME", "COMPONENT", "STATE", "UP", "IMAGES", "MANIFEST"];
+
+/// Show each static pod with its state, parked ones too
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  holdfast pod list\n  holdfast pod list --json")]
+pub struct List {
+    /// The folder that the kubelet watches. Detected if not given
+    #[arg(long, value_name = "PATH")]
+    manifest_dir: Option<PathBuf>,
+    /// The container runtime's socket. Detected if not given
+    #[arg(long, value_name = "TEXT")]
+    runtime_endpoint: Option<String>,
+    /// Print a JSON list
+    #[arg(long)]
+    json: bool,
+}
+
+impl List {
+    pub fn run(self) -> anyhow::Result<ExitCode> {
+        let listing = static_pod_cycle::list(self.manifest_dir.as_deref(), self.runtime_endpoint.as_deref());
+        let pods = match tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(listing)
+        {
+            Ok(pods) => pods,
+            Err(failure) => {
+                super::exit_code(Err(anyhow::anyhow!("{failure} ({})", failure.cause)));
+                return Ok(exit::code(Some(failure.cause)));
+            }
+        };
+        let page = match &pods[..] {
+            _ if self.json => serde_json::to_string(&pods)?,
+            [] => "This host has no static pods.".into(),
+            _ => table(&pods, Timestamp::now()),
+        };
+        writeln!(std::io::stdout(), "{page}")?;
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+fn table(pods: &[PodState], now: Timestamp) -> String {
+    let headings = HEADINGS.map(|heading| style(heading).bold().to_string());
+    let rows: Vec<_> = [headings].into_iter().chain(pods.iter().map(|pod| cells(pod, now))).collect();
+    let width = |column: usize| rows.iter().map(|row| measure_text_width(&row[column])).max().unwrap_or(0);
+    let line = |row: &[String; 6]| {
+        let padded =
+            row.iter().enumerate().map(|(column, cell)| pad_str(cell, width(column), Alignment::Left, None));
+        padded.collect::<Vec<_>>().join("  ").trim_end().to_owned()
+    };
+    rows.iter().map(line).collect::<Vec<_>>().join("\n")
+}
+
+fn cells(pod: &PodState, now: Timestamp) -> [String; 6] {
+    let cell =
+        |words: Option<&str>| words.filter(|words| !words.is_empty()).map_or("-".into(), text::printable);
+    let state = match pod.state.as_str() {
+        "ready" => style(&pod.state).green(),
+        "stopped" | "stopping" => style(&pod.state).yellow(),
+        _ => style(&pod.state).red(),
+    };
+    let up = pod.started.map(|started| text::duration(now.duration_since(started).unsigned_abs()));
+    [
+        cell(Some(&pod.name)),
+        cell(pod.component.as_deref()),
+        state.to_string(),
+        cell(up.as_deref()),
+        cell(Some(&pod.images.join(","))),
+        cell(pod.manifest.as_deref()),
+    ]
+}
