@@ -103,6 +103,15 @@ def test_honest_requests_are_approved_and_improper_ones_stay_pending(plane):
     assert not approve_now(plane)["changed"]
 
 
+@pytest.mark.kinds("kubeadm")
+def test_requests_too_large_for_one_page_do_not_hide_an_honest_one(plane):
+    for number in range(12):
+        csrs.file(plane, Draft.serving("other", "a" * 500_000), f"huge-{number}")
+    csrs.file(plane, CLIENT, "small")
+    result = approve_now(plane)
+    assert (names(result["approved"]), len(result["refused"])) == ({"small"}, 12)
+
+
 def test_options_widen_the_rules(plane):
     csrs.file(plane, CLIENT.but(user="installer", groups=[]), "client")
     csrs.file(plane, Draft.serving(NODE, "vip.example.com", "127.9.9.9"), "serving")

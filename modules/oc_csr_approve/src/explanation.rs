@@ -239,8 +239,8 @@ fn not_issued(member: &Member, claim: &Claim) -> Obstacle {
             "Read the controller manager's log; then delete that CSR and restart the kubelet.",
         ),
         _ => (
-            format!("{title} is approved, but no certificate was issued: the signer is not running."),
-            "Check that the controller manager runs and has its cluster-signing-cert-file and key.",
+            format!("{title} is approved, but no certificate was issued for it."),
+            "Check that the signer is running: the controller manager, with its cluster-signing-cert-file and key.",
         ),
     };
     Obstacle::new(member, Cause::CsrNotIssued, summary, remedy)

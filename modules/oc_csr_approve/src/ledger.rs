@@ -54,13 +54,12 @@ pub struct Source {
     pub known: bool,
     /// Why the latest request for it failed.
     pub trouble: Option<Failure>,
-    pub had_trouble: bool,
 }
 
 impl Source {
     pub fn failed(&mut self, setback: Setback) {
         if !setback.cut_short || (!self.known && self.trouble.is_none()) {
-            (self.trouble, self.had_trouble) = (Some(setback.failure), true);
+            self.trouble = Some(setback.failure);
         }
     }
 }

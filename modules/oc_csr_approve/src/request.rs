@@ -272,6 +272,7 @@ mod tests {
     fn damaged_bytes_never_panic_or_pass_for_another_request() {
         let good = Draft::serving().der();
         let original = Request::from_der(good.clone()).unwrap();
+        assert_eq!(original.signature(), Signature::Valid);
         let mut random = fastrand::Rng::with_seed(10);
         for _ in 0..3000 {
             let mut der = good.clone();

@@ -12,7 +12,7 @@ use crate::api::Api;
 use crate::approver::{Approver, Shared};
 use crate::explanation::{self, Obstacle};
 use crate::feed::{Collection, Feed};
-use crate::ledger::Ledger;
+use crate::ledger::{Change, Ledger};
 use crate::member::{Claim, Standing};
 use crate::options::Options;
 use crate::pace::Backoff;
@@ -73,12 +73,12 @@ async fn observe(api: &Api, shared: &Shared, options: &Options, run: &Run) {
     let csrs = Feed::new(api, Collection::Csrs, |change| {
         shared.update(|ledger, now| {
             ledger.v1beta1_only = api.v1beta1_only.get();
-            ledger.csrs_changed(change, now);
-            match &ledger.csrs.trouble {
-                Some(failure) => run.progress("API", &failure.msg),
-                None if ledger.csrs.had_trouble => run.progress("API", "answers again"),
-                None => {}
+            match &change {
+                Change::Failed(setback) if !setback.cut_short => run.progress("API", &setback.failure.msg),
+                Change::Reached if ledger.csrs.trouble.is_some() => run.progress("API", "answers again"),
+                _ => {}
             }
+            ledger.csrs_changed(change, now);
         });
     });
     let nodes = Feed::new(api, Collection::Nodes, |change| {

@@ -40,7 +40,7 @@ fn each_situation_has_its_cause() {
         ),
         (|it| it.csr("a", &intruder(), 0, "Pending"), Cause::CsrRefused, "add it to `requestors`"),
         (|it| it.csr("a", &Draft::client(), 0, "Denied"), Cause::CsrDenied, "was denied (Because)"),
-        (|it| it.csr("a", &Draft::client(), 0, "Approved"), Cause::CsrNotIssued, "signer is not running"),
+        (|it| it.csr("a", &Draft::client(), 0, "Approved"), Cause::CsrNotIssued, "signer is running"),
         (|it| it.csr("a", &Draft::client(), 0, "Failed"), Cause::CsrNotIssued, "failed on it (Because)"),
         (|it| it.csr("a", &Draft::client(), 0, "Pending"), Cause::CsrNotApproved, "time ran out"),
         (
