@@ -2,6 +2,7 @@
 # make demo    bring a real kubelet into a throwaway cluster, and restart its API server
 # make test    everything that CI runs; docs/testing.md has the parts
 # make lint    only the linters and the type checker
+# make bench   the benchmarks: make bench BENCH_ARGS='approve latency --repeats 5'
 # make soak    the fault campaign: make soak SOAK_ARGS='--rounds 200'
 
 PYTHON ?= python3
@@ -15,7 +16,7 @@ CARGO := MAKEFLAGS= cargo
 # Downloads overlap with compiling, and compiling with tests that mostly wait.
 TOGETHER := $(MAKE) --no-print-directory --jobs=2
 
-.PHONY: build demo test lint soak clean tools demo-tools lint-scripts lint-rust test-rust test-e2e
+.PHONY: build demo test lint bench soak clean tools demo-tools lint-scripts lint-rust test-rust test-e2e
 
 build:
 	$(CARGO) build --release --locked
@@ -31,6 +32,10 @@ test:
 	@$(TOGETHER) test-rust test-e2e
 
 lint: lint-scripts lint-rust
+
+bench:
+	@$(TOGETHER) build tools
+	$(IN_LAB) bench $(BENCH_ARGS)
 
 soak:
 	@$(TOGETHER) build tools

@@ -12,6 +12,7 @@ import re
 import shutil
 import subprocess
 import sys
+import zipfile
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -160,6 +161,22 @@ def kubernetes(kind: str) -> Path:
     version = KUBERNETES[kind]
     pins = [f"kubernetes-server={version}", f"kubernetes-client={version}", ETCD]
     return _ensure(f"kubernetes-{version}", pins, lambda folder: _conda(folder, *pins)) / "bin"
+
+
+def benchmark_peers() -> Path:
+    """The kubernetes.core collection and the Python client that it needs. Only the benchmarks use them."""
+    collections, client = "ansible==15.0.0", "kubernetes==37.0.3"
+
+    def build(folder: Path) -> None:
+        _pip(venv(), "--target", folder, client)
+        _run(venv() / "bin" / "python", "-m", "pip", "download", "--no-deps", "--dest", folder, collections)
+        [wheel] = folder.glob("ansible-*.whl")
+        with zipfile.ZipFile(wheel) as archive:
+            wanted = [name for name in archive.namelist() if name.startswith("ansible_collections/kubernetes/core/")]
+            archive.extractall(folder, wanted)
+        wheel.unlink()
+
+    return _ensure("benchmark-peers", [DEVELOPMENT_PYTHON, collections, client], build)
 
 
 def _unpack_debs(folder: Path) -> None:
