@@ -5,18 +5,19 @@ pipe on standard input closes. So a test run that is killed outright leaves noth
 """
 
 import os
+import select
+import shlex
 import shutil
 import signal
 import stat
 import subprocess
 import sys
-import threading
 import time
 from contextlib import suppress
 from pathlib import Path
 
 CGROUPS = Path("/sys/fs/cgroup")
-NAMESPACES = ["--net", "--mount", "--uts", "--ipc", "--cgroup", "--pid", "--fork", "--kill-child", "--mount-proc"]
+NAMESPACES = ["--net", "--mount", "--uts", "--ipc", "--pid", "--fork", "--kill-child", "--mount-proc"]
 # The kernel needs a moment to empty a cgroup whose processes were killed.
 REMOVAL_SECONDS = 60
 
@@ -60,32 +61,31 @@ def _remove(groups: list[Path]) -> None:
         time.sleep(0.05)
 
 
-def _stop_when_stdin_closes() -> None:
-    os.read(0, 1)
-    os.kill(os.getpid(), signal.SIGTERM)
+def _endings() -> list[int]:
+    """Descriptors of which one becomes readable when the lab is to end."""
+    signalled, wake = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
+    signal.set_wakeup_fd(wake)
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGCHLD):
+        signal.signal(number, lambda *_: None)
+    return [signalled, 0] if stat.S_ISFIFO(os.fstat(0).st_mode) else [signalled]
 
 
 def main(folder: Path, arguments: list[str]) -> None:
     parents = parent_cgroups()
     groups = [parent / folder.name for parent in parents.values()]
-    endings = {signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGCHLD}
-    signal.pthread_sigmask(signal.SIG_BLOCK, endings)
-
-    def enter_groups() -> None:
-        signal.pthread_sigmask(signal.SIG_UNBLOCK, endings)
-        for group in groups:
-            (group / "cgroup.procs").write_text("0")
-
+    endings = _endings()
+    # Only the first process enters the groups. With the waiting `unshare` in a v2 group, which
+    # systemd cannot see and so cannot move, no controller could be enabled below it.
+    enter = "".join(f"echo 0 >{shlex.quote(str(group / 'cgroup.procs'))}; " for group in groups)
+    boot = [str(Path(__file__).with_name("boot.sh")), str(folder), *arguments, *filter(None, parents)]
+    first = ["sh", "-ec", f"{enter}exec unshare --cgroup {shlex.join(boot)}"]
     try:
         for group in groups:
             _create(group)
-        boot = [str(Path(__file__).with_name("boot.sh")), str(folder), *arguments, *filter(None, parents)]
-        argv = ["setpriv", "--pdeathsig=KILL", "unshare", *NAMESPACES, *boot]
-        with subprocess.Popen(argv, stdin=subprocess.DEVNULL, preexec_fn=enter_groups) as unshare:  # noqa: PLW1509
+        argv = ["setpriv", "--pdeathsig=KILL", "unshare", *NAMESPACES, *first]
+        with subprocess.Popen(argv, stdin=subprocess.DEVNULL) as unshare:
             (folder / "unshare.pid").write_text(str(unshare.pid))
-            if stat.S_ISFIFO(os.fstat(0).st_mode):
-                threading.Thread(target=_stop_when_stdin_closes, daemon=True).start()
-            signal.sigwait(endings)
+            select.select(endings, [], [])
             unshare.kill()
     finally:
         _remove(groups)
