@@ -1,0 +1,1 @@
+"""`make demo`: a real playbook against a real cluster."""
