@@ -12,6 +12,7 @@ import pytest
 
 from lab import KINDS, Host, Lab, LabError, Masters, Plane
 from lab.master import obstacle
+from lab.pods import up_without_control_plane
 
 HOSTS_IN_USE = pytest.StashKey[list[Host]]()
 NEXT_TEST = pytest.StashKey[pytest.Item | None]()
@@ -155,6 +156,14 @@ def factory[T: Host](up: Callable[..., T], kind: str, show_logs: Callable[[Host]
 def new_lab(kind: str, labs_possible: None, show_logs: Callable[[Host], None]) -> Iterator[Callable[..., Lab]]:
     """Starts labs for this test alone, with the options of `Lab.up`; they are not joined unless asked."""
     yield from factory(lambda kind, **options: Lab.up(kind, **{"join": False, **options}), kind, show_logs)
+
+
+@pytest.fixture
+def bare_lab(kind: str, labs_possible: None, show_logs: Callable[[Host], None]) -> Iterator[Lab]:
+    """A lab for this test alone, with no static pods and so no API: cheap, and its kubelet is stuck."""
+    with up_without_control_plane(kind) as lab:
+        show_logs(lab)
+        yield lab
 
 
 @pytest.fixture
