@@ -97,8 +97,10 @@ impl<'a> Driver<'a> {
 
     fn report(self, last_seen: Observation) -> Report {
         let document = self.observer.document(&last_seen);
-        let is_replaced =
-            |(_, bytes): &&(Backup, Vec<u8>)| last_seen.manifest.is_some() && *bytes != document.bytes;
+        let is_replaced = |(backup, _): &&(Backup, Vec<u8>)| {
+            last_seen.manifest.as_ref().is_some_and(|file| file.digest != backup.file)
+                && self.job.files.backup(backup).exists()
+        };
         Report {
             changed: self.changed,
             images: document.manifest.images().into_iter().map(String::from).collect(),

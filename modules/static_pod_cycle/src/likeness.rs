@@ -1,27 +1,21 @@
 //! Matching what the runtime shows against a manifest.
 
-use node::manifest::{ContainerSpec, Manifest};
+use node::manifest::{ContainerSpec, Manifest, name_behind};
 use node::runtime::{ContainerStatus, Sandbox};
 
-/// The sandboxes of this manifest's pod, which is called `NAME-NODENAME`. A cloud provider may
-/// give the node a name that its kubelet's settings do not show; then the longest of `pod_names`
-/// that fits a sandbox owns it.
+/// The sandboxes of this manifest's pod. `pod_names` are the names in the other manifests.
 pub fn sandboxes_of<'a>(
     manifest: &Manifest,
     sandboxes: &'a [Sandbox],
     node_name: &str,
     pod_names: &[String],
 ) -> Vec<&'a Sandbox> {
-    let fits = |sandbox: &Sandbox, name: &str| sandbox.pod_name.starts_with(&format!("{name}-"));
-    let suffix = format!("-{}", node_name.to_lowercase());
     let is_owned = |sandbox: &&Sandbox| {
-        if sandbox.pod_name.ends_with(&suffix) {
-            return sandbox.pod_name == manifest.pod_name(node_name);
-        }
-        fits(sandbox, &manifest.name)
-            && !pod_names.iter().any(|name| name.len() > manifest.name.len() && fits(sandbox, name))
+        let names = pod_names.iter().chain([&manifest.name]).map(String::as_str);
+        sandbox.namespace == manifest.namespace
+            && name_behind(&sandbox.pod_name, node_name, names) == Some(&manifest.name)
     };
-    sandboxes.iter().filter(|sandbox| sandbox.namespace == manifest.namespace).filter(is_owned).collect()
+    sandboxes.iter().filter(is_owned).collect()
 }
 
 /// Whether the sandbox carries the manifest's labels and annotations.

@@ -167,6 +167,9 @@ impl<'a> Job<'a> {
                 !self.target.is_parked || wait && seen.pods().iter().any(|pod| pod.is_live())
             }
         };
+        if changes && self.rules(host).guards_quorum && seen.anything_runs() {
+            Turn::new(self.running_manifest(), host).foresee(deadline).await?;
+        }
         result.changed |= changes;
         if !changes {
             result.new_containers = result.old_containers.clone();
@@ -181,9 +184,7 @@ impl<'a> Job<'a> {
         if seen.kubelet.is_none() && goal != Goal::Stopped {
             host.run.warn("No kubelet is running pods, so a real run would wait for one.");
         }
-        if self.rules(host).guards_quorum && seen.anything_runs() {
-            Turn::new(self.running_manifest(), host).foresee(deadline).await?;
-        }
+
         Ok(())
     }
 
@@ -207,6 +208,7 @@ impl<'a> Job<'a> {
             wanted: revision(&self.target.wanted.bytes, &self.target.wanted.manifest),
             brings_manifest: host.options.source.is_some(),
             current: self.target.current.as_ref().map(stored),
+            is_parked: self.target.is_parked && self.target.is_replaced(),
             is_healthy,
             restart: host.options.goal == Goal::Restarted,
             rollback: host.options.rollback,

@@ -82,7 +82,9 @@ impl Cycle {
     }
 
     fn preparation(&self, is_backed_up: bool, seen: &Observation) -> Step {
-        if seen.pods.is_none() {
+        if seen.manifest.as_ref().map(|file| &file.digest) != self.plan.found.as_ref() {
+            Step::GiveUp(Fault::Interference)
+        } else if seen.pods.is_none() {
             Step::Wait(Waiting::Runtime)
         } else if seen.kubelet.is_none() && self.plan.rules.wait {
             Step::Wait(Waiting::Kubelet)

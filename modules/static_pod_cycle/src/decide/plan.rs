@@ -45,6 +45,8 @@ pub struct Request {
     pub brings_manifest: bool,
     /// The file that is there now, watched or parked.
     pub current: Option<Stored>,
+    /// Whether it is still parked, to be replaced without starting first.
+    pub is_parked: bool,
     /// Whether its pod alone is running, and passes its probes.
     pub is_healthy: bool,
     /// Whether containers that already run from the wanted manifest must go too.
@@ -66,6 +68,8 @@ pub struct Stored {
 pub struct Plan {
     pub wanted: Revision,
     pub current: Option<Revision>,
+    /// The file in the watched folder on which the plan rests.
+    pub found: Option<Digest>,
     pub restart: bool,
     pub previous: Option<Previous>,
     pub rollback: Rollback,
@@ -98,10 +102,12 @@ impl Plan {
                 rollback: request.rules.wait && rollback != Rollback::Never,
             }
         });
-        let Request { wanted, current, restart, rules, .. } = request;
+        let Request { wanted, current, is_parked, restart, rules, .. } = request;
+        let found = current.as_ref().filter(|_| !is_parked).map(|file| file.digest.clone());
         Self {
             wanted,
             current: current.and_then(|file| file.revision),
+            found,
             restart,
             previous,
             rollback,

@@ -37,6 +37,7 @@ fn request(wanted: Text) -> Request {
         wanted: wanted.revision(),
         brings_manifest: wanted != Text::Old,
         current: Some(Text::Old.stored()),
+        is_parked: false,
         is_healthy: true,
         restart: false,
         rollback: None,
@@ -259,6 +260,16 @@ fn another_hand_on_the_manifest_ends_the_cycle_without_a_rollback() {
     scene.seen.manifest = Some(ManifestState { digest: Text::Tuned.digest(), changed: START });
     assert_eq!(scene.step(), Step::GiveUp(Fault::Interference));
     assert_eq!(scene.step(), Step::End(Ending::Failure(Undo::NotTried)));
+}
+
+#[test]
+fn a_manifest_that_changed_after_it_was_read_is_not_overwritten() {
+    for edited in [None, Some(ManifestState { digest: Text::Tuned.digest(), changed: START })] {
+        let mut scene = scene(request(Text::New));
+        scene.seen.manifest = edited;
+        assert_eq!(scene.step(), Step::GiveUp(Fault::Interference));
+        assert_eq!(scene.step(), Step::End(Ending::Failure(Undo::NotTried)));
+    }
 }
 
 #[test]

@@ -40,6 +40,7 @@ impl<'a> Operator<'a> {
             wanted: content.unwrap_or(current).revision(),
             brings_manifest: content.is_some(),
             current: Some(current.stored()),
+            is_parked: false,
             is_healthy: has_own_pod && self.host.running().len() == 1 && self.host.answering().is_some(),
             restart,
             rollback: None,
