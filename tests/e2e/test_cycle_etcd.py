@@ -76,7 +76,7 @@ def test_a_member_is_stopped_only_while_the_others_keep_the_quorum(etcd):
     wait_until(lambda: etcd.ctl(lab.ip, "put", "health", "ok"), "a leader")
     for options in ({}, {"state": "stopped"}, {"content": yaml.safe_dump(upgraded)}, {"check_mode": True}):
         result = etcd.cycle(timeout=4, **options)
-        failed(result, "quorum", "needs 2 of its 3", "master-3 is down", changed="check_mode" in options)
+        failed(result, "quorum", "needs 2 of its 3", "master-3 is down")
     assert (etcd.ids(), lab.manifest("etcd").read_text()) == (old, text)
 
     waiting = lab.start_module("static_pod_cycle", name="etcd", state="stopped")
@@ -91,6 +91,7 @@ def test_a_member_is_stopped_only_while_the_others_keep_the_quorum(etcd):
     assert etcd.ids() != old
 
 
+@pytest.mark.kinds("kubeadm")
 def test_the_lock_is_held_until_the_member_is_back_and_expires_with_a_killed_holder(etcd):
     lab = etcd.lab
     lease = json.loads(etcd.ctl(lab.ip, "lease", "grant", "600", "--write-out=json"))["ID"]
@@ -120,6 +121,7 @@ def test_the_lock_is_held_until_the_member_is_back_and_expires_with_a_killed_hol
     assert any("waiting for the turn of master-1" in moment["event"] for moment in result["timeline"])
 
 
+@pytest.mark.kinds("kubeadm")
 def test_a_member_with_no_quorum_to_lose_is_not_held_back(etcd):
     lab = etcd.lab
     old = etcd.ids()

@@ -14,7 +14,8 @@ def test_bad_input_is_refused_by_name_and_changes_nothing(bare_lab, tmp_path):
     web.deploy()
     new = web.text(NEXT_IMAGE)
     bomb = "a: &a [x, x, x, x, x, x, x, x]\n" + "".join(
-        f"{name}: &{name} [{', '.join([f'*{last}'] * 8)}]\n" for last, name in zip("abcdefghi", "bcdefghij", strict=True)
+        f"{name}: &{name} [{', '.join([f'*{last}'] * 8)}]\n"
+        for last, name in zip("abcdefghi", "bcdefghij", strict=True)
     )
     before = snapshot(lab)
 

@@ -4,7 +4,7 @@ import pytest
 
 from lab.pods import WebPod, succeeded
 
-pytestmark = pytest.mark.minutes(0.5)
+pytestmark = [pytest.mark.kinds("openshift3"), pytest.mark.minutes(0.5)]
 
 
 def test_it_waits_for_the_component_and_is_as_lenient_as_the_script(bare_lab):

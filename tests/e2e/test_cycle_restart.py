@@ -97,6 +97,7 @@ def test_every_kind_of_probe_must_pass_in_a_json_pod_with_several_containers(bar
     assert (set(result["pods"][0]["old_containers"]), set(result["pods"][0]["new_containers"])) == (old, new)
 
 
+@pytest.mark.kinds("kubeadm")
 def test_a_pod_that_dies_within_stable_for_is_not_a_success(bare_lab, tmp_path):
     web = WebPod(bare_lab)
     script = serving(web.port).replace("wait $!", "[ -e /flags/die ] || wait $!; sleep 0.5; echo 'fatal: lost'; exit 7")

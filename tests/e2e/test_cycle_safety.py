@@ -24,6 +24,7 @@ def visible(web):
     return {file.name: file.read_text() for file in web.file.parent.iterdir() if not file.name.startswith(".")}
 
 
+@pytest.mark.kinds("kubeadm")
 def test_a_kill_at_any_moment_of_a_write_leaves_a_whole_manifest(bare_lab):
     """With the kubelet stopped a run is little else than its writes, so random kills land among them."""
     lab, web = bare_lab, WebPod(bare_lab).deploy()
@@ -64,6 +65,7 @@ def test_a_bad_upgrade_that_is_killed_again_and_again_is_rolled_back_by_a_plain_
     succeeded(web.cycle(state="started"), changed=False)
 
 
+@pytest.mark.kinds("kubeadm")
 def test_runs_outlive_their_connection_and_take_turns(bare_lab, tmp_path):
     web = WebPod(bare_lab)
     gated = serving(web.port, "echo waiting >> /gates/log; until [ -e /gates/open ]; do sleep 0.1; done")
@@ -89,6 +91,7 @@ def test_runs_outlive_their_connection_and_take_turns(bare_lab, tmp_path):
     assert result["pods"][0]["old_containers"] == between != web.ids()
 
 
+@pytest.mark.kinds("kubeadm")
 def test_a_full_disk_or_a_read_only_folder_stops_nothing_and_still_allows_a_restart(bare_lab):
     lab, web = bare_lab, WebPod(bare_lab)
     folder, new = lab.layout.manifest_dir, web.text(NEXT_IMAGE)

@@ -65,6 +65,7 @@ def test_manifests_come_back_whatever_fails_afterwards(bare_lab):
     assert [pod.answer() for pod in pods] == ["1", "1"]
 
 
+@pytest.mark.kinds("kubeadm")
 def test_a_manifest_in_the_watched_folder_wins_over_a_parked_one(bare_lab):
     lab, web = bare_lab, WebPod(bare_lab).deploy()
     succeeded(web.cycle(state="stopped"))

@@ -39,6 +39,17 @@ def test_upgrade_rollback_stop_and_start(bare_lab, restart_kubelet):
     assert restart_kubelet != "never" or lab.pid("kubelet") == kubelet
 
 
+def test_a_manifest_that_was_touched_is_told_from_one_that_was_edited(bare_lab):
+    """No journal knows these pods."""
+    web = WebPod(bare_lab).deploy()
+    web.file.chmod(0o600)
+    succeeded(web.cycle(state="started"), changed=False)
+
+    bare_lab.write_manifest("web.yaml", web.text(NEXT_IMAGE))
+    succeeded(web.cycle(state="started"))
+    assert (web.answer(), len(web.ids())) == ("2", 1)
+
+
 @pytest.mark.kinds("kubeadm")
 def test_the_old_pod_keeps_running_when_the_kubelet_does_not_come_back(bare_lab):
     """Without a client certificate and without an API, the next kubelet never gets as far as its pods."""
