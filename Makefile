@@ -3,6 +3,8 @@
 # make test    everything that CI runs; docs/testing.md has the parts
 # make lint    only the linters and the type checker
 # make bench   the benchmarks: make bench BENCH_ARGS='approve latency --repeats 5'
+# make dist    the tarball, the collection and their checksums, in dist/
+# make try-adopt CHECKOUT=folder    adopt a copy of openshift-ansible, and run its changed tasks
 # make soak    the fault campaign: make soak SOAK_ARGS='--rounds 200'
 
 PYTHON ?= python3
@@ -16,7 +18,7 @@ CARGO := MAKEFLAGS= cargo
 # Downloads overlap with compiling, and compiling with tests that mostly wait.
 TOGETHER := $(MAKE) --no-print-directory --jobs=2
 
-.PHONY: build demo test lint bench soak clean tools demo-tools lint-scripts lint-rust test-rust test-e2e
+.PHONY: build demo dist try-adopt test lint bench soak clean tools demo-tools lint-scripts lint-rust test-rust test-e2e
 
 build:
 	$(CARGO) build --release --locked
@@ -36,6 +38,16 @@ lint: lint-scripts lint-rust
 bench:
 	@$(TOGETHER) build tools
 	$(IN_LAB) bench $(BENCH_ARGS)
+
+dist: build
+	@$(INSTALL) venv
+	PATH="$(CURDIR)/.cache/venv/bin:$$PATH" packaging/dist.sh dist/holdfast dist
+
+try-adopt:
+	$(if $(CHECKOUT),,$(error name the checkout: make try-adopt CHECKOUT=folder))
+	@$(TOGETHER) build tools
+	tests/lab/as-root.sh env HOLDFAST_CHECKOUT="$$(realpath $(CHECKOUT))" \
+		.cache/venv/bin/pytest tests/upstream/try_checkout.py $(PYTEST_ARGS)
 
 soak:
 	@$(TOGETHER) build tools
