@@ -8,8 +8,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from lab import Host, LabError, tool
+from lab import Host, LabError
 from lab.host import MODULE_PATIENCE, Json
+
+# Not busybox's, which reports four times the memory.
+GNU_TIME = "/usr/bin/time"
 
 
 @dataclass(frozen=True)
@@ -72,7 +75,7 @@ def measure(host: Host, module: str, **options: Any) -> Measured:
     arguments, peak = host.dir / "bench-arguments", host.dir / "bench-peak"
     arguments.write_text(json.dumps(options))
     # A child of this process would report Python's own size as its peak.
-    command: list[str | Path] = [tool("busybox"), "time", "-f", "%M", "-o", peak, host.library / module, arguments]
+    command: list[str | Path] = [GNU_TIME, "-f", "%M", "-o", peak, host.library / module, arguments]
     began = time.monotonic()
     output = host.run(*command, check=False, timeout=MODULE_PATIENCE).stdout
     seconds = time.monotonic() - began

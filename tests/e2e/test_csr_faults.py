@@ -4,6 +4,7 @@ import itertools
 import threading
 import time
 from contextlib import ExitStack, closing
+from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
@@ -83,6 +84,7 @@ def test_an_expired_watch_is_followed_by_a_new_list(plane, meddled):
     assert sum(call.lists(plane.csr_path) for call in proxy.calls) == 2
 
 
+@pytest.mark.kinds("kubeadm")
 def test_an_expired_page_token_starts_the_list_again(plane, meddled):
     def meddle(call):
         return Reply.error(410, "continue too old") if "continue=stale" in call.path else first_page(call)
@@ -130,6 +132,7 @@ def test_a_request_that_is_settled_first_by_another_is_left_so(plane, meddled, f
     assert csrs.states(plane).get("first") == {"deleted": None, "denied": "Denied"}[fate]
 
 
+@pytest.mark.kinds("kubeadm")
 def test_an_approval_whose_reply_is_lost_is_still_reported(plane, meddled):
     def lose_reply(call):
         with closing(Connection(plane)) as connection:
@@ -141,6 +144,7 @@ def test_an_approval_whose_reply_is_lost_is_still_reported(plane, meddled):
     assert (result["changed"], [entry["csr"] for entry in result["approved"]]) == (True, ["client"])
 
 
+@pytest.mark.kinds("kubeadm")
 def test_every_request_may_be_throttled_and_waits_as_long_as_it_is_told(plane, meddled):
     times = {}
 
@@ -156,6 +160,7 @@ def test_every_request_may_be_throttled_and_waits_as_long_as_it_is_told(plane, m
         assert times[key][1] - times[key][0] >= 1
 
 
+@pytest.mark.kinds("kubeadm")
 def test_few_approvals_are_under_way_at_once(plane, meddled):
     gate = threading.Event()
 
@@ -173,6 +178,38 @@ def test_few_approvals_are_under_way_at_once(plane, meddled):
     assert (under_way, len(approved(running))) == (16, 40)
 
 
+@pytest.mark.kinds("kubeadm")
+def test_kubelets_that_hang_do_not_keep_a_healthy_one_unasked(plane, meddled):
+    def hang(call):
+        if "/nodes/hanging-" in call.path:
+            over.wait(120)
+
+    over = threading.Event()
+    nodes = [*(f"hanging-{number}" for number in range(32)), "healthy"]
+    for node in nodes:
+        csrs.add_node(plane, node)
+    result = meddled(hang, node_list=nodes, timeout=15)[0].result()
+    over.set()
+    assert [node["name"] for node in result["nodes"] if node["state"] == "joined"] == ["healthy"]
+    assert "firewall" in result["msg"]
+
+
+@pytest.mark.kinds("kubeadm")
+def test_pages_shrink_when_they_fail_and_grow_back(plane, meddled):
+    def fail_twice(call):
+        return Reply(200, "x" * 9_000_000) if call.lists(plane.csr_path) and next(turns) in (0, 1) else None
+
+    turns = itertools.count()
+    with closing(Connection(plane)) as connection:
+        for number in range(100):
+            connection.file(Draft.client(f"other-{number}"))
+    running, proxy = meddled(fail_twice, wait=False)
+    assert approved(running) == []
+    limits = [parse_qs(urlsplit(call.path).query)["limit"] for call in proxy.calls if call.lists(plane.csr_path)]
+    assert limits == [["500"], ["125"], ["32"], ["64"], ["128"]]
+
+
+@pytest.mark.kinds("kubeadm")
 def test_a_malformed_request_is_refused_alone(plane, meddled):
     """A real server stores no such request, so the proxy spoils one."""
 
@@ -188,6 +225,7 @@ def test_a_malformed_request_is_refused_alone(plane, meddled):
     assert [(it["csr"], it["node"], it["rule"]) for it in result["refused"]] == [("broken", None, "readable")]
 
 
+@pytest.mark.kinds("openshift3")
 def test_a_server_without_leases_goes_by_the_status_heartbeat(plane, meddled):
     def beat(when):
         condition = {"type": "Ready", "status": "False", "lastHeartbeatTime": when}
@@ -232,6 +270,7 @@ def test_it_carries_on_after_the_api_has_restarted(plane):
     assert not running.done()
 
 
+@pytest.mark.kinds("kubeadm")
 def test_a_frozen_etcd_under_a_quiet_watch_is_not_taken_for_a_missing_csr(plane, meddled):
     running, proxy = meddled(timeout=2 * TIMEOUT)
     wait_until(lambda: sum(call.is_watch for call in proxy.calls) == 3, "the watches")

@@ -58,7 +58,8 @@ impl Api {
                     "The kubeconfig's user lacks the right to {right}: {}",
                     error.server_message().unwrap_or_default()
                 );
-                let remedy = "Grant it (Holdfast ships the rights it needs as rbac.yaml), or use the admin kubeconfig.";
+                let remedy = "Grant it (Holdfast ships the rights it needs as rbac.yaml), or use the \
+                    admin kubeconfig.";
                 error.reworded(Cause::Forbidden, problem, remedy)
             }
             _ => error,

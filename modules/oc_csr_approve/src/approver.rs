@@ -13,13 +13,14 @@ use tokio::time::{Instant, sleep_until};
 use crate::api::{APPROVAL_REASON, Api, Probe, Verdict};
 use crate::heartbeat::Moment;
 use crate::ledger::Ledger;
-use crate::member::{Answer, Claim, Member, Standing, Step};
+use crate::member::{Answer, Claim, Member, PROMPT_ANSWER, Standing, Step};
 use crate::policy::shared_addresses;
 use crate::results::Approval;
 use crate::wording::quoted;
 
 /// Enough to keep an API server busy, and a small part of the 200 writes that it admits at once.
 const APPROVALS_AT_ONCE: usize = 16;
+/// A probe that hangs stops counting, or a few filtered ports would keep healthy kubelets unasked.
 const PROBES_AT_ONCE: usize = 16;
 /// Each unanswering kubelet adds this to the pause of all, which makes 50 probes a second at most.
 const PROBE_SPACING: Duration = Duration::from_millis(20);
@@ -97,7 +98,7 @@ impl<'a> Approver<'a> {
                     approvals.extend(orders.into_iter().map(|order| async move {
                         (api.approve(&order.approval.csr, order.approval.kind, &order.checked).await, order)
                     }));
-                    let nodes = self.due_probes(ledger, PROBES_AT_ONCE - probes.len(), &mut agenda);
+                    let nodes = self.due_probes(ledger, &mut agenda);
                     probes
                         .extend(nodes.into_iter().map(|node| async move { (api.probe(&node).await, node) }));
                 }
@@ -180,17 +181,20 @@ impl<'a> Approver<'a> {
         orders
     }
 
-    fn due_probes(&self, ledger: &mut Ledger, room: usize, agenda: &mut Agenda) -> Vec<String> {
-        if !self.wait || room == 0 {
+    fn due_probes(&self, ledger: &mut Ledger, agenda: &mut Agenda) -> Vec<String> {
+        if !self.wait {
             return Vec::new();
         }
+        let under_way = ledger.members.values().filter(|it| it.probe.in_flight).filter_map(|it| it.asked_at);
+        let counting = under_way.filter(|at| !agenda.is_due(Some(*at + PROMPT_ANSWER))).count();
+        let room = PROBES_AT_ONCE.saturating_sub(counting);
         let mut due: Vec<&mut Member> = (ledger.members.values_mut())
             .filter(|member| member.needs_probe() && agenda.is_due(member.probe.due(agenda.now)))
             .collect();
         // Longest overdue first, so that kubelets that hang cannot starve the others.
         due.sort_by_key(|member| member.probe.not_before);
         let begin = |member: &mut Member| {
-            member.probe.in_flight = true;
+            (member.probe.in_flight, member.asked_at) = (true, Some(agenda.now));
             member.name.clone()
         };
         due.into_iter().take(room).map(begin).collect()
@@ -258,7 +262,8 @@ impl Order {
         let (node, metadata) = (&member.name, &claim.csr.metadata);
         let warning = |(address, owner)| {
             format!(
-                "The serving certificate of {node} holds {address}, which Node {owner} lists too. If they are not the same host, one of them can pose as the other."
+                "The serving certificate of {node} holds {address}, which Node {owner} lists too. If they \
+                 are not the same host, one of them can pose as the other."
             )
         };
         Some(Self {

@@ -8,7 +8,7 @@ use task::{Cause, Failure, Finding};
 use tokio::time::Instant;
 
 use crate::ledger::Ledger;
-use crate::member::{Answer, Claim, Member, NO_ANSWER, Standing, Step};
+use crate::member::{Answer, Claim, Member, NO_ANSWER, PROMPT_ANSWER, Standing, Step};
 use crate::near::{NearMatches, Sighting};
 use crate::policy::{Kind, Rule};
 use crate::wording::quoted;
@@ -90,7 +90,8 @@ fn not_approved(ledger: &Ledger, member: &Member, claim: &Claim) -> Obstacle {
             member,
             Cause::CsrNotApproved,
             format!("The time ran out before {} was approved.", title(member, claim)),
-            "Run again, with a longer `timeout` if the API is slow; if this persists, something keeps changing the CSR.",
+            "Run again, with a longer `timeout` if the API is slow; if this persists, something keeps \
+             changing the CSR.",
         ),
     }
 }
@@ -102,7 +103,8 @@ fn unregistered(ledger: &Ledger, member: &Member) -> Obstacle {
     let issued = newest(member, |it| it.standing == Standing::Issued);
     if let Some(claim) = issued {
         let summary = format!("{} was issued, but no such Node has registered.", title(member, claim));
-        let remedy = "Read the kubelet's journal on that host: it must reach the API, and register under that very name.";
+        let remedy = "Read the kubelet's journal on that host: it must reach the API, and register under \
+            that very name.";
         return Obstacle::new(member, Cause::NodeNotRegistered, capitalised(summary), remedy);
     }
     stuck_csr(member, Kind::Serving).unwrap_or_else(|| no_client_csr(&ledger.near, member))
@@ -117,7 +119,8 @@ fn no_client_csr(near: &NearMatches, member: &Member) -> Obstacle {
         };
         (
             format!("No client CSR came from {node}{others}."),
-            "Check that its kubelet runs, reaches the API with valid bootstrap credentials, and goes by that name."
+            "Check that its kubelet runs, reaches the API with valid bootstrap credentials, and goes by \
+             that name."
                 .to_owned(),
         )
     });
@@ -135,7 +138,8 @@ fn renamed(near: &NearMatches, node: &str) -> Option<(String, String)> {
         }
     };
     if let Some(alike) = near.alike(node) {
-        let remedy = "If that is the same host, give the name that its kubelet uses, or set the kubelet's --hostname-override.";
+        let remedy = "If that is the same host, give the name that its kubelet uses, or set the kubelet's \
+            --hostname-override.";
         return Some((seen(alike), remedy.to_owned()));
     }
     let remedy =
@@ -147,7 +151,11 @@ fn unanswering(ledger: &Ledger, member: &Member, now: Instant) -> Obstacle {
     let error = match &member.answer {
         Some(Answer::NotAsked(failure)) => return Obstacle::of_api(member, failure),
         Some(Answer::Unreachable(error)) => error.as_str(),
-        _ => NO_ANSWER,
+        _ if member.asked_at.is_some_and(|at| at + PROMPT_ANSWER <= now) => NO_ANSWER,
+        _ => {
+            let summary = format!("The kubelet of {} was not asked in time.", member.name);
+            return Obstacle::new(member, Cause::KubeletUnreachable, summary, "Allow a longer `timeout`.");
+        }
     };
     let node = &member.name;
     let about_tls = ["tls:", "x509:"].iter().any(|mark| error.contains(mark));
@@ -170,13 +178,22 @@ fn unanswering(ledger: &Ledger, member: &Member, now: Instant) -> Obstacle {
         let summary = format!(
             "No serving CSR came from {node}, whose kubelet has no certificate that the API accepts: {error}."
         );
-        let remedy = "Check that the kubelet has serverTLSBootstrap on and can reach the API; it may ask 30 s after it got its client certificate.";
+        let remedy = "Check that the kubelet has serverTLSBootstrap on and can reach the API; it may ask \
+            30 s after it got its client certificate.";
         return Obstacle::new(member, Cause::CsrMissing, summary, remedy);
     }
     let remedy = match ledger.near.alike(node) {
-        _ if about_tls => "Check that the API trusts the signer's CA and dials an address in the certificate; restart the kubelet to make it ask anew.".to_owned(),
-        Some(Sighting::PendingCsr(name)) => format!("A CSR came from {}: check whether the host has changed its name.", quoted(name)),
-        _ => "Check that the kubelet runs, that the masters resolve the Node's address, and that its port (10250) is open to them.".to_owned(),
+        _ if about_tls => "Check that the API trusts the signer's CA and dials an address in the \
+            certificate; restart the kubelet to make it ask anew."
+            .to_owned(),
+        Some(Sighting::PendingCsr(name)) => format!(
+            "A CSR came from {}: check whether the host has \
+            changed its name.",
+            quoted(name)
+        ),
+        _ => "Check that the kubelet runs, that the masters resolve the Node's address, and that its port \
+            (10250) is open to them."
+            .to_owned(),
     };
     Obstacle::new(member, Cause::KubeletUnreachable, unreachable, remedy)
 }
@@ -189,7 +206,8 @@ fn silent(ledger: &Ledger, member: &Member) -> Obstacle {
     stuck_csr(member, Kind::Client).unwrap_or_else(|| {
         let last = (member.heartbeat.latest())
             .map_or_else(|| "could not be read".to_owned(), |time| format!("is of {time:.0}"));
-        let request = match newest(member, |it| it.kind() == Some(Kind::Client) && it.wanted_since.is_some()) {
+        let request = match newest(member, |it| it.kind() == Some(Kind::Client) && it.wanted_since.is_some())
+        {
             Some(claim) => format!("although CSR {} was issued", quoted(&claim.csr.metadata.name)),
             None => "and it has no client CSR pending".to_owned(),
         };
@@ -197,7 +215,8 @@ fn silent(ledger: &Ledger, member: &Member) -> Obstacle {
             "The kubelet of {} answers but does not reach the API: its last heartbeat {last}, {request}.",
             member.name
         );
-        let remedy = "Read its journal; if its client certificate has expired, restart it with a valid bootstrap kubeconfig.";
+        let remedy = "Read its journal; if its client certificate has expired, restart it with a valid \
+            bootstrap kubeconfig.";
         Obstacle::new(member, Cause::KubeletSilent, summary, remedy)
     })
 }
@@ -240,7 +259,8 @@ fn not_issued(member: &Member, claim: &Claim) -> Obstacle {
         ),
         _ => (
             format!("{title} is approved, but no certificate was issued for it."),
-            "Check that the signer is running: the controller manager, with its cluster-signing-cert-file and key.",
+            "Check that the signer is running: the controller manager, with its cluster-signing-cert-file \
+             and key.",
         ),
     };
     Obstacle::new(member, Cause::CsrNotIssued, summary, remedy)

@@ -107,11 +107,15 @@ impl<'a, F: Fn(Change<'_>)> Feed<'a, F> {
 
     /// The version to watch from; `None` on a server without this collection.
     async fn list(&mut self) -> Option<String> {
+        let mut token = String::new();
         loop {
-            let mut error = match self.list_once().await {
+            let mut error = match self.read_pages(&mut token).await {
                 Ok(version) => return Some(version),
                 Err(error) => error,
             };
+            if !matches!(error.status(), None | Some(429)) {
+                token.clear();
+            }
             match (error.status(), self.collection) {
                 (Some(404), Collection::Leases(_)) => {
                     (self.tell)(Change::Reached);
@@ -137,20 +141,24 @@ impl<'a, F: Fn(Change<'_>)> Feed<'a, F> {
         }
     }
 
-    async fn list_once(&self) -> Result<String, ApiError> {
-        let first = format!("{}limit={}", self.collection.url(self.api), self.page_size);
-        let mut url = first.clone();
-        (self.tell)(Change::Listing);
+    /// Goes on from `token`, or begins if that is empty. After an error it names the page that failed.
+    async fn read_pages(&mut self, token: &mut String) -> Result<String, ApiError> {
         loop {
+            let mut url = format!("{}limit={}", self.collection.url(self.api), self.page_size);
+            match token.as_str() {
+                "" => (self.tell)(Change::Listing),
+                token => url += &format!("&continue={}", path::escape(token)),
+            }
             let reply = self.api.client.get(&url).await?;
             let page: Page<'_> = serde_json::from_slice(&reply.body).map_err(|_| reply.foreign())?;
+            self.page_size = (self.page_size * 2).min(self.collection.page_size());
             (self.tell)(Change::Reached);
             page.items.into_iter().for_each(|item| (self.tell)(Change::Seen(item)));
-            if page.metadata.r#continue.is_empty() {
+            *token = page.metadata.r#continue;
+            if token.is_empty() {
                 (self.tell)(Change::Listed);
                 return Ok(page.metadata.resource_version);
             }
-            url = format!("{first}&continue={}", path::escape(&page.metadata.r#continue));
         }
     }
 

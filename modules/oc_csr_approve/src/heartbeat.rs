@@ -17,6 +17,8 @@ pub struct Beat {
     written: Timestamp,
     valid_for: Duration,
     seen_advancing: Option<Instant>,
+    /// When it came into being, if that was while we watched.
+    seen_appearing: Option<Instant>,
 }
 
 /// One moment by the server's clock and by ours.
@@ -34,10 +36,12 @@ impl Moment {
 }
 
 impl Beat {
+    /// `watching`: this is news, and not part of the first list.
     pub fn next(
         previous: Option<Self>,
         written: Option<Timestamp>,
         valid_seconds: Option<u32>,
+        watching: bool,
         now: Instant,
     ) -> Option<Self> {
         let written = written?;
@@ -46,6 +50,7 @@ impl Beat {
             valid_for: valid_seconds.map_or(DEFAULT_VALIDITY, |it| Duration::from_secs(it.into())),
             seen_advancing: previous
                 .and_then(|it| (written > it.written).then_some(now).or(it.seen_advancing)),
+            seen_appearing: previous.map_or(watching.then_some(now), |it| it.seen_appearing),
         })
     }
 
@@ -54,8 +59,9 @@ impl Beat {
             || (self.seen_advancing).is_some_and(|at| now.local - at <= self.valid_for)
     }
 
-    fn is_since(&self, moment: Moment) -> bool {
-        self.written >= moment.server || self.seen_advancing.is_some_and(|at| at > moment.local)
+    /// The time that it holds cannot tell: the node's clock may be ahead.
+    fn was_written_after(&self, time: Instant) -> bool {
+        self.seen_advancing.or(self.seen_appearing).is_some_and(|at| at > time)
     }
 }
 
@@ -70,9 +76,9 @@ impl Heartbeat {
         self.beats().map(|beat| beat.written).max()
     }
 
-    /// Whether a beat is current and, if `since` is given, no older than that.
-    pub fn is_alive(&self, now: Moment, since: Option<Moment>) -> bool {
-        (self.beats()).any(|beat| beat.is_current(now) && since.is_none_or(|it| beat.is_since(it)))
+    /// Whether a beat is current and, if `since` is given, was written after that.
+    pub fn is_alive(&self, now: Moment, since: Option<Instant>) -> bool {
+        (self.beats()).any(|beat| beat.is_current(now) && since.is_none_or(|it| beat.was_written_after(it)))
     }
 
     fn beats(&self) -> impl Iterator<Item = &Beat> {
@@ -92,9 +98,9 @@ mod tests {
             server: time(second.into()),
             local: start + Duration::from_secs(second.into()),
         };
-        // (seen at, time written)…, asked at, no older than, alive
+        // (seen at, time written)…, asked at, written after, alive
         type Row = (&'static [(u8, i64)], u8, Option<u8>, bool);
-        let table: [(&str, Row); 10] = [
+        let table: [(&str, Row); 12] = [
             ("fresh", (&[(0, -5)], 0, None, true)),
             ("stale", (&[(0, -41)], 0, None, false)),
             ("goes stale", (&[(0, -5)], 36, None, false)),
@@ -104,14 +110,16 @@ mod tests {
             ("set back", (&[(0, -5), (1, -600)], 2, None, false)),
             ("before the request", (&[(0, -5)], 3, Some(1), false)),
             ("after the request", (&[(0, -5), (5, 5)], 6, Some(1), true)),
+            ("fast clock, before the request", (&[(0, 25)], 3, Some(1), false)),
+            ("first written after the request", (&[(2, 2)], 3, Some(1), true)),
             ("slow, renewed", (&[(0, -30), (5, -20)], 6, Some(1), true)),
         ];
         for (name, (readings, now, since, alive)) in table {
             let lease = readings.iter().fold(None, |beat, &(seen, written)| {
-                Beat::next(beat, Some(time(written)), None, at(seen).local)
+                Beat::next(beat, Some(time(written)), None, seen > 0, at(seen).local)
             });
             let heartbeat = Heartbeat { lease, status: None };
-            assert_eq!(heartbeat.is_alive(at(now), since.map(at)), alive, "{name}");
+            assert_eq!(heartbeat.is_alive(at(now), since.map(|it| at(it).local)), alive, "{name}");
         }
     }
 }

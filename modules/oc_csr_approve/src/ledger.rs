@@ -117,7 +117,11 @@ impl Ledger {
     /// Forgets the kubelets' answers that were older than `age` at `time`. Returns whether there were any.
     pub fn forget_answers(&mut self, time: Instant, age: Duration) -> bool {
         let old = self.members.values_mut().filter(|it| it.answered_at().is_some_and(|at| at + age < time));
-        old.filter_map(|member| member.answer.take()).count() > 0
+        let mut any = false;
+        for member in old {
+            (member.answer, member.asked_at, any) = (None, None, true);
+        }
+        any
     }
 
     pub fn claims(&self) -> impl Iterator<Item = (&Member, &Claim)> {
@@ -199,7 +203,13 @@ impl Ledger {
                     && let Some(member) = self.members.get_mut(&metadata.name)
                 {
                     let beat = &mut member.heartbeat.lease;
-                    *beat = Beat::next(*beat, spec.renew_time, spec.lease_duration_seconds, now);
+                    *beat = Beat::next(
+                        *beat,
+                        spec.renew_time,
+                        spec.lease_duration_seconds,
+                        self.leases.known,
+                        now,
+                    );
                 }
             }
             Change::Listed => self.leases.known = true,
@@ -284,7 +294,7 @@ impl Ledger {
                 member.probe.hurry();
             }
             let beat = &mut member.heartbeat.status;
-            *beat = Beat::next(*beat, node.and_then(Node::heartbeat), None, now);
+            *beat = Beat::next(*beat, node.and_then(Node::heartbeat), None, self.nodes.known, now);
         } else if node.is_some() {
             self.near.notice(Sighting::Node(name.to_owned()));
         }

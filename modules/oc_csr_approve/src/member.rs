@@ -1,6 +1,7 @@
 //! One named node: its CSRs, what its kubelet has shown, and what it waits for next.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use serde_json::value::RawValue;
 use task::Failure;
@@ -94,6 +95,9 @@ pub enum Answer {
 /// The API waits 30 s for a port that drops packets, which is longer than we wait for the API.
 pub const NO_ANSWER: &str = "no answer came in time, as when a firewall drops the packets";
 
+/// A kubelet that works answers well within this.
+pub const PROMPT_ANSWER: Duration = Duration::from_secs(1);
+
 /// What a node waits for.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Step {
@@ -130,6 +134,8 @@ pub struct Member {
     pub heartbeat: Heartbeat,
     pub answer: Option<Answer>,
     pub probe: Turn,
+    /// When the latest probe was sent.
+    pub asked_at: Option<Instant>,
 }
 
 impl Member {
@@ -173,16 +179,11 @@ impl Member {
     }
 
     /// A kubelet that asks under another identity has no client certificate that works, so a
-    /// heartbeat from before it asked proves nothing, however recent it is.
-    fn lost_certificate_at(&self) -> Option<Moment> {
-        let moments = self.claims.values().filter_map(|claim| {
-            let bootstraps =
-                claim.kind() == Some(Kind::Client) && !is_node_user(&claim.csr.spec.username, &self.name);
-            Some(Moment {
-                server: claim.csr.metadata.creation_timestamp.filter(|_| bootstraps)?,
-                local: claim.wanted_since?,
-            })
-        });
-        moments.max_by_key(|moment| moment.server)
+    /// heartbeat from before we saw that proves nothing, however recent it is.
+    fn lost_certificate_at(&self) -> Option<Instant> {
+        let bootstraps = |claim: &&Claim| {
+            claim.kind() == Some(Kind::Client) && !is_node_user(&claim.csr.spec.username, &self.name)
+        };
+        self.claims.values().filter(bootstraps).filter_map(|claim| claim.wanted_since).max()
     }
 }

@@ -14,6 +14,8 @@ pub const FULL_TIMEOUT: Duration = Duration::from_secs(360);
 /// Tasks with `node_list` are retried 30 times. One try still outlasts the 30 s that a kubelet may
 /// take to ask for its serving certificate.
 const RETRIED_TIMEOUT: Duration = Duration::from_secs(45);
+/// Time for one look, so that `timeout: 0` takes one.
+const SHORTEST_TIMEOUT: Duration = Duration::from_secs(1);
 
 const OPTIONS: &[OptionSpec] = &[
     OptionSpec::new(
@@ -25,7 +27,8 @@ const OPTIONS: &[OptionSpec] = &[
     OptionSpec::new(
         "timeout",
         Kind::Seconds,
-        "Seconds for the whole run: 360, but 45 for a task with node_list, as openshift-ansible retries those.",
+        "Seconds for the whole run: 360, but 45 for a task with node_list, as openshift-ansible retries \
+         those.",
     ),
     OptionSpec::new(
         "wait",
@@ -51,7 +54,8 @@ pub const SPEC: Spec = Spec {
          just what a kubelet asks for and come from someone who may ask. Others stay pending.",
         "Returns when each node is registered, its kubelet answers through the API, and its heartbeat is \
          current. The node need not be Ready. One missing node does not hold up the others.",
-        "Takes the options of both openshift-ansible modules of this name. Check mode looks once and does not wait.",
+        "Takes the options of both openshift-ansible modules of this name. Check mode looks once and does \
+         not wait.",
     ],
     option_groups: &[OPTIONS, CONNECTION_OPTIONS],
     mutually_exclusive: &[&["node_list", "nodename"]],
@@ -73,7 +77,8 @@ pub const SPEC: Spec = Spec {
             "nodes",
             "list",
             "always",
-            "Each node's name and state (absent, registered, answering, joined or unknown), and its own cause and msg if it failed.",
+            "Each node's name and state (absent, registered, answering, joined or unknown), and its own \
+             cause and msg if it failed.",
         ),
         SERVER_RESULT,
         ResultSpec::new("rc", "int", "always", "0, or 1 on failure."),
@@ -119,7 +124,10 @@ impl Options {
                 ..ConnectionOptions::from_args(args)?
             },
             nodes: nodes.into_iter().collect(),
-            timeout: args.optional("timeout").unwrap_or(if by_list { RETRIED_TIMEOUT } else { FULL_TIMEOUT }),
+            timeout: args
+                .optional("timeout")
+                .unwrap_or(if by_list { RETRIED_TIMEOUT } else { FULL_TIMEOUT })
+                .max(SHORTEST_TIMEOUT),
             wait: args.get("wait")?,
             allowances: Allowances { requestors: args.list("requestors"), extra_sans },
         })
@@ -158,6 +166,7 @@ mod tests {
             (json!({"node_list": ["a"], "oc_bin": "oc"}), 45, true),
             (json!({"nodename": "A", "run_attempts": "1"}), 360, false),
             (json!({"node_list": "a, A", "timeout": "7"}), 7, true),
+            (json!({"nodename": "a", "timeout": 0}), 1, false),
         ] {
             let options =
                 Options::from_args(&Args::parse(&SPEC, given.as_object().unwrap()).unwrap()).unwrap();

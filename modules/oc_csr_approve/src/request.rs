@@ -117,10 +117,8 @@ impl From<&GeneralName<'_>> for San {
     fn from(name: &GeneralName<'_>) -> Self {
         match name {
             GeneralName::DNSName(name) => San::Dns((*name).to_owned()),
-            GeneralName::IPAddress(bytes) => <[u8; 4]>::try_from(*bytes)
-                .map(IpAddr::from)
-                .or_else(|_| <[u8; 16]>::try_from(*bytes).map(IpAddr::from))
-                // Go takes ::ffff:10.0.0.1 and 10.0.0.1 for the same address.
+            // Go takes ::ffff:10.0.0.1 and 10.0.0.1 for the same address.
+            GeneralName::IPAddress(bytes) => cluster::certificate::ip_address(bytes)
                 .map_or(San::Other("a malformed IP address"), |ip| San::Ip(ip.to_canonical())),
             GeneralName::RFC822Name(_) => San::Other("an e-mail address"),
             GeneralName::URI(_) => San::Other("a URI"),

@@ -20,7 +20,8 @@ fn intruder() -> Draft {
 #[test]
 fn each_situation_has_its_cause() {
     type Arrange = fn(&mut Scene) -> &mut Scene;
-    let table: [(Arrange, Cause, &str); 19] = [
+    let table: [(Arrange, Cause, &str); 20] = [
+        (|it| it.node(NODE, "192.0.2.1"), Cause::KubeletUnreachable, "was not asked in time"),
         (|it| it, Cause::CsrMissing, "No client CSR came from node-1.example.com."),
         (
             |it| it.csr("a", &Draft::client_of("node-1"), 0, "Pending"),

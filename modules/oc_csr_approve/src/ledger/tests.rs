@@ -35,7 +35,19 @@ fn a_first_join_goes_through_every_step() {
     assert_eq!(step(scene.csr("a", &client, 0, "Issued")), Step::Registration);
     assert_eq!(step(scene.node(NODE, "192.0.2.1")), Step::Kubelet);
     assert_eq!(step(scene.lease("2026-01-01T11:00:00Z").kubelet(Ok(()))), Step::Heartbeat);
+    scene.now += Duration::from_secs(1);
     assert_eq!(step(scene.lease(NOON)), Step::Done);
+}
+
+#[test]
+fn a_clock_that_is_ahead_does_not_make_an_old_heartbeat_new() {
+    let mut scene = Scene::unread(&[NODE]);
+    scene.csr("a", &Draft::client(), 0, "Pending").csr("a", &Draft::client(), 0, "Issued");
+    scene.now += Duration::from_secs(1);
+    scene.node(NODE, "192.0.2.1").lease("2026-01-01T12:00:25Z").kubelet(Ok(()));
+    scene.ledger.leases_changed(Change::Listed, scene.now);
+    assert_eq!(step(&scene), Step::Heartbeat);
+    assert_eq!(step(scene.lease("2026-01-01T12:00:35Z")), Step::Done);
 }
 
 #[test]
@@ -43,6 +55,7 @@ fn a_heartbeat_from_before_a_bootstrap_request_proves_nothing() {
     let mut scene = healthy();
     scene.csr("a", &Draft::client(), 5, "Pending").csr("a", &Draft::client(), 5, "Issued");
     assert_eq!(step(&scene), Step::Heartbeat);
+    scene.now += Duration::from_secs(10);
     assert_eq!(step(scene.lease("2026-01-01T12:00:10Z")), Step::Done);
 }
 
