@@ -13,6 +13,7 @@ from lab import Credential
 type Answer = tuple[int, Any]
 type Route = Answer | Callable[[BaseHTTPRequestHandler], Answer | None]
 
+API_SERVICES = "/apis/apiregistration.k8s.io/v1/apiservices"
 STORAGE_PATH = "/api/v1/namespaces/default/services/kubernetes"
 HEALTHY: dict[str, Route] = {"/readyz": (200, "ok"), STORAGE_PATH: (200, {"kind": "Service"})}
 

@@ -199,6 +199,13 @@ def test_an_exec_plugin_may_give_a_certificate(folder):
     folder.assert_opens(folder.config(folder.plugin(f"cat {reply}")))
 
 
+def test_an_exec_plugin_may_leave_a_helper_running(folder):
+    user = folder.plugin(f"while [ ! -e {folder.path}/done ]; do sleep 0.1; done > /dev/null & echo '{CREDENTIAL}'")
+    result = folder.wait(folder.write(folder.config(user)))
+    folder.write("", "done")
+    assert not result["failed"], result
+
+
 def test_refused_credentials_are_fetched_again(folder):
     stale = CREDENTIAL.replace(TOKEN, "stale")
     script = f"if [ -e {folder.path}/ran ]; then echo '{CREDENTIAL}'; else touch {folder.path}/ran; echo '{stale}'; fi"
@@ -274,7 +281,8 @@ def test_proxy_url(folder, scheme):
 
 def test_credentials_are_not_sent_in_the_clear(folder):
     with fake_api(HEALTHY, None) as plain:
-        assert not folder.wait(folder.write(folder.config({"token": TOKEN}, server=plain.url)))["failed"]
+        result = folder.wait(folder.write(folder.config({"token": TOKEN}, server=plain.url)))
+    assert (result["failed"], result["authenticated"]) == (False, False)
     assert plain.requests
     assert TOKEN not in str(plain.requests)
 

@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from fake_api import HEALTHY, STORAGE_PATH, fake_api
+from fake_api import API_SERVICES, HEALTHY, STORAGE_PATH, fake_api
 from lab import Authority, pki
 
 OPENSHIFT_GROUPS = ["apps", "authorization", "image", "network", "oauth", "project", "quota", "route", "security"]
@@ -41,7 +41,7 @@ def discovery(groups):
     services = {"apiVersion": "apiregistration.k8s.io/v1", "kind": "APIServiceList", "items": []}
     return {
         "/apis": (200, {"groups": versions}),
-        "/apis/apiregistration.k8s.io/v1/apiservices": (200, services),
+        API_SERVICES: (200, services),
         **{f"/apis/{name}/v1": (200, {"kind": "APIResourceList"}) for name in names},
     }
 
@@ -68,6 +68,9 @@ def test_the_withheld_reason_is_fetched(wait):
 
 def test_openshifts_groups_are_awaited_and_build_is_optional(wait):
     assert wait({**OPENSHIFT, **discovery(OPENSHIFT_GROUPS)}, apis="openshift", timeout=60)["checks"][-1] == "11 APIs"
+    unlisted = {**OPENSHIFT, **discovery(OPENSHIFT_GROUPS), API_SERVICES: (403, "no")}
+    assert not wait(unlisted, apis="openshift", timeout=60)["failed"]
+    assert wait(unlisted, optional_apis="all")["cause"] == "forbidden"
     late = wait({**OPENSHIFT, **discovery(OPENSHIFT_GROUPS[1:])}, apis="openshift")
     assert (late["cause"], "does not serve apps.openshift.io/v1." in late["msg"]) == ("api_missing", True)
     routes = {**OPENSHIFT, **discovery(OPENSHIFT_GROUPS), "/apis/user.openshift.io/v1": (503, "service unavailable")}
@@ -126,6 +129,14 @@ def test_a_server_cannot_hold_the_run_or_fill_its_memory(wait, route, words):
 def test_endless_metrics_are_cut_off(wait):
     metrics = streaming(b"HTTP/1.1 200 OK\r\n\r\n", b"o" * 65536, 0)
     assert "limit of 6 MiB" in wait({**HEALTHY, "/metrics": metrics}, since=1, timeout=6)["msg"]
+
+
+def test_a_frozen_server_whose_queue_has_filled_is_not_stopped(holdfast):
+    with socket.create_server(("127.0.0.1", 0), backlog=1) as frozen:
+        options = {"host": f"127.0.0.1:{frozen.getsockname()[1]}", "state": "stopped", "connect_timeout": 0.3}
+        assert "it is frozen" in holdfast.module("wait_for_api", timeout=5, stable_for=0, **options)["msg"]
+        blind = holdfast.module("wait_for_api", timeout=60, stable_for=0, **options)
+    assert (blind["checks"], "a frozen server looks the same" in blind["warnings"][0]) == (["silent"], True)
 
 
 def test_a_port_that_accepts_and_says_nothing(holdfast):

@@ -6,11 +6,10 @@ from contextlib import contextmanager
 
 import pytest
 
+from fake_api import API_SERVICES
 from lab import Authority, wait_until
 
 pytestmark = pytest.mark.minutes(1.5)
-
-API_SERVICES = "/apis/apiregistration.k8s.io/v1/apiservices"
 
 
 def wait(plane, **options):

@@ -42,6 +42,7 @@ pub struct Client {
 struct Shared {
     target: Target,
     plugin: Option<Plugin>,
+    has_credentials: bool,
     pool: Pool,
     /// Held while dialling or renewing, so that concurrent requests share the result.
     login: Mutex<Login>,
@@ -75,9 +76,17 @@ impl Client {
             Some((user, cluster)) if credentials.is_empty() => Plugin::of(user, cluster)?,
             _ => None,
         };
+        let has_credentials = plugin.is_some() || !credentials.is_empty();
         let login =
             Mutex::new(Login { credentials: Ok(credentials), made: plugin.is_none().then(Instant::now) });
-        let shared = Shared { target, plugin, pool: Pool::default(), login, login_was_refused: false.into() };
+        let shared = Shared {
+            target,
+            plugin,
+            has_credentials,
+            pool: Pool::default(),
+            login,
+            login_was_refused: false.into(),
+        };
         Ok(Self { shared: Arc::new(shared), deadline, reply_timeout: REPLY_TIMEOUT, body_limit: BODY_LIMIT })
     }
 
@@ -88,6 +97,11 @@ impl Client {
     /// The file that names the cluster; none where `host` alone is used.
     pub fn kubeconfig(&self) -> Option<&Path> {
         self.shared.target.cluster.as_ref().map(|cluster| cluster.file())
+    }
+
+    /// Whether requests carry a certificate, a token or a password.
+    pub fn has_credentials(&self) -> bool {
+        self.shared.has_credentials
     }
 
     pub fn deadline(&self) -> Deadline {

@@ -20,6 +20,8 @@ use crate::{ApiError, target};
 
 /// A credential is a few kilobytes.
 const OUTPUT_LIMIT: u64 = 1 << 20;
+/// What a plugin said before it exited is already in the pipe.
+const LAST_WORDS_TIME: std::time::Duration = std::time::Duration::from_millis(500);
 
 pub(crate) struct Plugin {
     config: ExecConfig,
@@ -94,13 +96,16 @@ impl Plugin {
             .spawn()
             .map_err(|error| format!("cannot be run: {error}"))?;
         let mut group = ProcessGroup(child.id().map(|id| Pid::from_raw(id as i32)));
-        let (stdout, stderr) = tokio::try_join!(read(child.stdout.take()), read(child.stderr.take()))?;
+        // A helper that the plugin leaves running, as `ssh -f` does, may keep standard error open.
+        let stderr = tokio::spawn(read(child.stderr.take()));
+        let stdout = read(child.stdout.take()).await?;
         let status = child.wait().await.map_err(|error| format!("was lost: {error}"))?;
         group.0 = None;
         if status.success() {
             return Ok(stdout);
         }
-        let stderr = String::from_utf8_lossy(&stderr);
+        let stderr = Deadline::after(LAST_WORDS_TIME).bound(stderr).await.and_then(|read| read.ok()?.ok());
+        let stderr = String::from_utf8_lossy(stderr.as_deref().unwrap_or_default());
         let last_words = stderr.lines().rfind(|line| !line.trim().is_empty()).unwrap_or("it said nothing");
         Err(format!("failed ({status}): {}", text::excerpt(last_words, 300)))
     }

@@ -35,7 +35,7 @@ macro_rules! rule {
 
 const NAME_HINTS: &[&str] = &["pass", "secret", "token", "credential", "key", "pw"];
 
-static RULES: [Rule; 13] = [
+static RULES: [Rule; 14] = [
     // A private key, also one that was cut off.
     rule!(
         &["private key"],
@@ -70,14 +70,16 @@ static RULES: [Rule; 13] = [
         is_argument,
         r#"(?i)(?:^|[\s"'\[])--[\w-]*{NAME}(?:["']?,\s*|["']?\r?\n\s*- | +)({QUOTED}|[^\s"']+)"#
     ),
-    // A key in JSON, a key that starts a line of YAML, and the same in running text.
+    // A key in JSON or in a printed Python dict, a key that starts a line of YAML, and the same in running text.
     rule!(
         &["pass", "secret", "token", "credential", "key", "auth"],
         is_value,
-        r#"(?i)(?:{NAME}|"auth)\\?": *({QUOTED}|\\"[^\\]*\\")"#
+        r#"(?i)(?:{NAME}|["']auth)\\?["']: *[ub]?({QUOTED}|\\"[^\\]*\\")"#
     ),
     rule!(NAME_HINTS, is_value, r"(?im)^[ \t+#-]*[\w.-]*{NAME}: +([|>][-+]?\r?\n[^\n]*|[^\r\n]+)"),
-    rule!(NAME_HINTS, looks_random, r#"(?i){NAME}:? +({QUOTED}|[^\s"',;]+)"#),
+    rule!(NAME_HINTS, looks_random, r#"(?i){NAME}: +({QUOTED}|[^\s"',;]+)"#),
+    // Without the colon, what follows "secret" or "credentials" is the name of one.
+    rule!(NAME_HINTS, looks_random, r#"(?i)(?:password|token) +({QUOTED}|[^\s"',;]+)"#),
 ];
 
 /// From now on this exact value is redacted wherever it turns up.
@@ -172,6 +174,8 @@ mod tests {
             ("- --password\n  - abc\n", "- --password\n  - #\n"),
             (r#"{"auths": {"r": {"auth": "dTpw"}}}"#, r##"{"auths": {"r": {"auth": "#"}}}"##),
             ("ldap:\n  bindPassword: two words\r\n", "ldap:\n  bindPassword: #\r\n"),
+            ("{'access_token': u'abc', 'password': 'x'}", "{'access_token': u'#', 'password': '#'}"),
+            ("bad token abcdef.0123", "bad token #"),
             ("login with password: hunter2 failed", "login with password: # failed"),
         ] {
             let redacted = redacted.replace('#', REDACTED);
@@ -191,6 +195,7 @@ mod tests {
             "- name: LEVEL\n  value: high\n- name: TOKEN\n  valueFrom: {}",
             "https://master:8443/api user@example.com",
             "all checks passed",
+            "secret \"etcd-all-certs-3\" not found; couldn't get secret kube-system/serving-2",
         ] {
             assert_eq!(redact(text), text);
         }

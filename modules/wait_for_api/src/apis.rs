@@ -88,12 +88,16 @@ impl std::fmt::Display for Api {
 type Registered = (Api, Option<String>);
 
 /// Returns how many group/versions are served.
-pub(crate) async fn check(client: &Client, wanted: &[Wanted]) -> Result<usize, ApiError> {
+pub(crate) async fn check(
+    client: &Client,
+    wanted: &[Wanted],
+    must_see_registered: bool,
+) -> Result<usize, ApiError> {
     let registered =
         match client.get_json::<List<APIService>>("/apis/apiregistration.k8s.io/v1/apiservices").await {
             Ok(list) => list.items.into_iter().filter_map(registration).collect(),
-            // A required group is judged by this server's answer alone.
-            Err(error) if error.status() == Some(403) && wanted.iter().all(Wanted::is_required) => Vec::new(),
+            // A required group can be judged by this server's answer alone.
+            Err(error) if error.status() == Some(403) && !must_see_registered => Vec::new(),
             Err(error) => return Err(error),
         };
     let groups = client.get_json::<APIGroupList>("/apis").await?.groups;

@@ -29,6 +29,7 @@ pub struct Options {
     pub(crate) stable_for: Duration,
     pub(crate) state: State,
     pub(crate) apis: Vec<Wanted>,
+    pub(crate) has_optional_apis: bool,
     pub(crate) nodes: Vec<String>,
     pub(crate) pods: Vec<PodName>,
     pub(crate) since: Option<Timestamp>,
@@ -46,7 +47,7 @@ impl Options {
         apis.extend(parse_each(args, "optional_apis", "a group or a group/version", |name| {
             Wanted::parse(name, false)
         })?);
-        let options = Self {
+        let mut options = Self {
             connection,
             timeout: args.get::<Duration>("timeout")?.max(SHORTEST_TIMEOUT),
             delay: args.get("delay")?,
@@ -54,6 +55,7 @@ impl Options {
             stable_for: args.get("stable_for")?,
             state: if args.get::<String>("state")? == "stopped" { State::Stopped } else { State::Started },
             apis: apis.into_iter().flatten().collect(),
+            has_optional_apis: !args.list("optional_apis").is_empty(),
             nodes: parse_each(args, "nodes", "a node's name", |name| {
                 is_object_name(name).then(|| name.to_owned())
             })?,
@@ -61,6 +63,10 @@ impl Options {
             since: args.optional::<String>("since").map(|written| since::parse(&written)).transpose()?,
         };
         options.check_combinations().map_err(Failure::invalid_options)?;
+        // The default window must not doom a short wait that never asked for one.
+        if !args.is_given("stable_for") {
+            options.stable_for = options.stable_for.min((options.timeout - options.delay) / 2);
+        }
         Ok(options)
     }
 

@@ -1,5 +1,8 @@
 //! Whether nodes and pods are Ready, and whether that word is recent enough to believe.
 
+use std::cell::RefCell;
+use std::collections::HashMap;
+
 use cluster::path::is_object_name;
 use cluster::{ApiError, Client};
 use jiff::{SignedDuration, Timestamp};
@@ -27,7 +30,25 @@ impl PodName {
     }
 }
 
+/// Each node's last heartbeat, and the server's time at which it was seen to be a new one. A
+/// heartbeat bears the node's own time, so this is what vouches for a node whose clock is behind.
+#[derive(Default)]
+pub(crate) struct Heartbeats(RefCell<HashMap<String, (Timestamp, Option<Timestamp>)>>);
+
+impl Heartbeats {
+    /// The latest time, by any clock, at which the node is known to have been alive.
+    fn note(&self, node: &str, heard: Timestamp, now: Option<Timestamp>) -> Timestamp {
+        let mut known = self.0.borrow_mut();
+        let (last, seen_new) = known.entry(node.to_owned()).or_insert((heard, None));
+        if heard != *last {
+            (*last, *seen_new) = (heard, now);
+        }
+        seen_new.map_or(heard, |seen| seen.max(heard))
+    }
+}
+
 pub(crate) async fn check_node(
+    heartbeats: &Heartbeats,
     client: &Client,
     name: &str,
     since: Option<Timestamp>,
@@ -47,12 +68,15 @@ pub(crate) async fn check_node(
         Err(error) if matches!(error.status(), Some(403 | 404)) => None,
         lease => Some(lease?),
     };
-    judge_node(&reply.json()?, lease.as_ref(), reply.date, since).map_err(|problem| not_ready(&problem))
+    let alive_at = |heard| heartbeats.note(name, heard, reply.date);
+    judge_node(alive_at, &reply.json()?, lease.as_ref(), reply.date, since)
+        .map_err(|problem| not_ready(&problem))
 }
 
 /// `now` is the server's clock. Ready stays in the API long after a kubelet has died, and for ever
 /// while the controllers are down.
 fn judge_node(
+    alive_at: impl Fn(Timestamp) -> Timestamp,
     node: &Node,
     lease: Option<&Lease>,
     now: Option<Timestamp>,
@@ -71,7 +95,7 @@ fn judge_node(
         SignedDuration::from_secs(lease.lease_duration_seconds.unwrap_or(USUAL_LEASE_SECONDS).into())
     });
     match (heard, now, since) {
-        (Some(heard), Some(now), _) if now.duration_since(heard) > lifetime => {
+        (Some(heard), Some(now), _) if now.duration_since(alive_at(heard)) > lifetime => {
             Err(format!("shows Ready, but its kubelet has been silent since {heard:.0}"))
         }
         (Some(heard), _, Some(since)) if heard <= since => {
@@ -184,9 +208,20 @@ mod tests {
             let node = from_value(json!({"status": {"conditions": [ready]}})).unwrap();
             let lease: Option<Lease> =
                 renewed.map(|second| from_value(json!({"spec": {"renewTime": at(second)}})).unwrap());
-            assert_verdict(judge_node(&node, lease.as_ref(), Some(at(1000)), since.map(at)), words);
+            assert_verdict(
+                judge_node(|heard| heard, &node, lease.as_ref(), Some(at(1000)), since.map(at)),
+                words,
+            );
         }
-        assert_verdict(judge_node(&Node::default(), None, None, None), "has not reported");
+        assert_verdict(judge_node(|heard| heard, &Node::default(), None, None, None), "has not reported");
+    }
+
+    #[test]
+    fn a_heartbeat_that_is_seen_to_advance_counts_from_then() {
+        let heartbeats = Heartbeats::default();
+        let alive = [(10, 100), (10, 105), (20, 110), (20, 200)]
+            .map(|(heard, now)| heartbeats.note("slow-clock", at(heard), Some(at(now))));
+        assert_eq!(alive, [10, 10, 110, 110].map(at));
     }
 
     #[test]

@@ -7,10 +7,16 @@ use futures_util::{StreamExt, stream};
 use task::{Cause, text};
 
 use crate::options::Options;
+use crate::readiness::Heartbeats;
 use crate::{apis, readiness, since};
 
 /// Requests under way at once.
 const CONCURRENCY: usize = 8;
+/// What listing the API groups, and writing out its metrics, cost the server, counted in objects.
+const LISTS_COST: usize = 20;
+const METRICS_COST: usize = 100;
+/// The check that passes when connecting times out, which is weaker proof than a refusal.
+pub(crate) const SILENT: &str = "silent";
 
 /// What a round has proved, also when a later check failed.
 #[derive(Debug, Default)]
@@ -22,79 +28,92 @@ pub(crate) struct Proof {
     pub latency: Duration,
 }
 
-/// The checks that pass on a working API without anybody's doing.
-pub(crate) async fn check_server(
-    client: &Client,
-    options: &Options,
-    proof: &mut Proof,
-) -> Result<(), ApiError> {
-    client.reconnect().await?;
-    proof.checks.push("connection".into());
-    let began = Instant::now();
-    proof.checks.extend(health::check(client).await?.iter().map(|endpoint| endpoint.to_string()));
-    if client.kubeconfig().is_some() {
-        health::read_storage(client).await?;
-        proof.checks.push("storage".into());
-    }
-    proof.latency = began.elapsed();
-    if !options.apis.is_empty() {
-        // The two lists cost the server more than any one object.
-        proof.objects += 20;
-        let served = apis::check(client, &options.apis).await?;
-        proof.objects += served;
-        proof.checks.push(text::count(served, "API"));
-    }
-    Ok(())
+/// The checks, with what earlier rounds have shown.
+pub(crate) struct Checker<'a> {
+    pub client: &'a Client,
+    pub options: &'a Options,
+    heartbeats: Heartbeats,
+    was_seen_frozen: bool,
 }
 
-/// The checks that wait for the effect of an earlier task.
-pub(crate) async fn check_effects(
-    client: &Client,
-    options: &Options,
-    proof: &mut Proof,
-) -> Result<(), ApiError> {
-    let Options { nodes, pods, .. } = options;
-    proof.objects += nodes.len() * 2 + pods.len();
-    if let Some(time) = options.process_since() {
-        // Writing out its metrics costs the server as much as a hundred objects.
-        proof.objects += 100;
-        since::check_process(client, time).await?;
-        proof.checks.push("restarted".into());
+impl<'a> Checker<'a> {
+    pub fn new(client: &'a Client, options: &'a Options) -> Self {
+        Self { client, options, heartbeats: Heartbeats::default(), was_seen_frozen: false }
     }
-    if !nodes.is_empty() {
-        check_each(nodes.iter().map(|node| readiness::check_node(client, node, options.since))).await?;
-        proof.checks.push(text::count(nodes.len(), "node"));
-    }
-    if !pods.is_empty() {
-        check_each(pods.iter().map(|pod| readiness::check_pod(client, pod, options.since))).await?;
-        proof.checks.push(text::count(pods.len(), "pod"));
-    }
-    Ok(())
-}
 
-pub(crate) async fn check_stopped(client: &Client, proof: &mut Proof) -> Result<(), ApiError> {
-    let still_there = |how: String| {
-        let problem = format!("Something still answers at {}{how}", client.server());
-        ApiError::new(
-            Cause::NotStopped,
-            problem,
-            "Stop it; behind a load balancer, name the one master as host.",
-        )
-    };
-    match client.knock().await {
-        Ok(()) => Err(still_there(String::new())),
+    /// The checks that pass on a working API without anybody's doing.
+    pub async fn server(&self, proof: &mut Proof) -> Result<(), ApiError> {
+        let Self { client, options, .. } = self;
+        client.reconnect().await?;
+        proof.checks.push("connection".into());
+        let began = Instant::now();
+        proof.checks.extend(health::check(client).await?.iter().map(|endpoint| endpoint.to_string()));
+        if client.kubeconfig().is_some() {
+            health::read_storage(client).await?;
+            proof.checks.push("storage".into());
+        }
+        proof.latency = began.elapsed();
+        if !options.apis.is_empty() {
+            proof.objects += LISTS_COST;
+            let served = apis::check(client, &options.apis, options.has_optional_apis).await?;
+            proof.objects += served;
+            proof.checks.push(text::count(served, "API"));
+        }
+        Ok(())
+    }
+
+    /// The checks that wait for the effect of an earlier task.
+    pub async fn effects(&self, proof: &mut Proof) -> Result<(), ApiError> {
+        let Self { client, options, heartbeats, .. } = self;
+        let Options { nodes, pods, since, .. } = options;
+        proof.objects += nodes.len() * 2 + pods.len();
+        if let Some(time) = options.process_since() {
+            proof.objects += METRICS_COST;
+            since::check_process(client, time).await?;
+            proof.checks.push("restarted".into());
+        }
+        if !nodes.is_empty() {
+            check_each(nodes.iter().map(|node| readiness::check_node(heartbeats, client, node, *since)))
+                .await?;
+            proof.checks.push(text::count(nodes.len(), "node"));
+        }
+        if !pods.is_empty() {
+            check_each(pods.iter().map(|pod| readiness::check_pod(client, pod, *since))).await?;
+            proof.checks.push(text::count(pods.len(), "pod"));
+        }
+        Ok(())
+    }
+
+    pub async fn stopped(&mut self, proof: &mut Proof) -> Result<(), ApiError> {
+        let still_there = |how: String| {
+            let problem = format!("Something still answers at {}{how}", self.client.server());
+            ApiError::new(
+                Cause::NotStopped,
+                problem,
+                "Stop it; behind a load balancer, name the one master as host.",
+            )
+        };
+        let Err(error) = self.client.knock().await else {
+            self.was_seen_frozen = false;
+            return Err(still_there(String::new()));
+        };
+        if matches!(error.cause(), Cause::Dns | Cause::Proxy) {
+            return Err(error);
+        }
+        if !error.shows_nothing_answers() {
+            self.was_seen_frozen = error.timed_out();
+            return Err(still_there(format!(" ({error})")));
+        }
+        // A frozen server's queue of connections fills up, and then it is as silent as a dead host.
+        if error.timed_out() && self.was_seen_frozen {
+            return Err(still_there(" (it is frozen, and its port was seen open)".into()));
+        }
         // An attempt that the deadline cut short shows nothing.
-        Err(error)
-            if error.timed_out() && client.deadline().has_passed() && error.shows_nothing_answers() =>
-        {
-            Err(error)
+        if error.timed_out() && self.client.deadline().has_passed() {
+            return Err(error);
         }
-        Err(error) if error.shows_nothing_answers() => {
-            proof.checks.push("stopped".into());
-            Ok(())
-        }
-        Err(error) if matches!(error.cause(), Cause::Dns | Cause::Proxy) => Err(error),
-        Err(error) => Err(still_there(format!(" ({error})"))),
+        proof.checks.push(if error.timed_out() { SILENT } else { "stopped" }.into());
+        Ok(())
     }
 }
 

@@ -60,7 +60,7 @@ pub(crate) const SPEC: Spec = Spec {
             "authenticated",
             "bool",
             "always",
-            "Whether a kubeconfig was used. Without one, only the connection and the health endpoints are checked.",
+            "Whether credentials were sent. Without a kubeconfig, only the connection and the health endpoints are checked.",
         ),
     ],
     examples: "\

@@ -7,7 +7,7 @@ use task::{Deadline, Failure, Run, text};
 
 use crate::Results;
 use crate::options::{Options, State};
-use crate::round::{self, Proof};
+use crate::round::{Checker, Proof, SILENT};
 use crate::streak::{Round, Streak};
 
 /// The pause grows by this for each object asked for, which holds a wait to about a hundred
@@ -19,8 +19,9 @@ pub(crate) async fn wait(options: &Options, run: &Run, results: &mut Results) ->
     let client = Client::new(&options.connection, deadline)?;
     let server = client.server().to_string();
     results.server = Some(server.clone());
-    results.authenticated = client.kubeconfig().is_some();
-    if let Some(option) = options.first_addition().filter(|_| !results.authenticated) {
+    results.authenticated = client.has_credentials();
+    let mut checker = Checker::new(&client, options);
+    if let Some(option) = options.first_addition().filter(|_| client.kubeconfig().is_none()) {
         return Err(Failure::invalid_options(format!(
             "{option} needs credentials, but no kubeconfig was found"
         )));
@@ -29,7 +30,7 @@ pub(crate) async fn wait(options: &Options, run: &Run, results: &mut Results) ->
         run.warn("since without host: behind a load balancer, any master may be the one that answers.");
     }
     if run.check_mode() && options.state == State::Stopped {
-        return Ok(match round::check_stopped(&client, &mut Proof::default()).await {
+        return Ok(match checker.stopped(&mut Proof::default()).await {
             Ok(()) => format!("Nothing answers at {server}."),
             Err(error) => not_awaited(&error),
         });
@@ -40,7 +41,7 @@ pub(crate) async fn wait(options: &Options, run: &Run, results: &mut Results) ->
     }
     let mut streak = Streak::new(options.stable_for);
     loop {
-        let (round, proof) = play_round(&client, options, run).await;
+        let (round, proof) = play_round(&mut checker, run).await;
         if !round.met_deadline || results.checks.is_empty() {
             results.checks = proof.checks;
         }
@@ -54,26 +55,31 @@ pub(crate) async fn wait(options: &Options, run: &Run, results: &mut Results) ->
         }
     }
 
-    let msg = success(options, &server, results);
+    if results.checks == [SILENT] {
+        run.warn(
+            "Connections time out instead of being refused: a firewall or a frozen server looks the same.",
+        );
+    }
+    let msg = success(options, &client, results);
     if run.check_mode()
-        && let Err(error) = round::check_effects(&client, options, &mut Proof::default()).await
+        && let Err(error) = checker.effects(&mut Proof::default()).await
     {
         return Ok(format!("{msg} {}", not_awaited(&error)));
     }
     Ok(msg)
 }
 
-async fn play_round(client: &Client, options: &Options, run: &Run) -> (Round, Proof) {
+async fn play_round(checker: &mut Checker<'_>, run: &Run) -> (Round, Proof) {
     let began = run.elapsed();
     let mut proof = Proof::default();
-    let result = match options.state {
-        State::Stopped => round::check_stopped(client, &mut proof).await,
-        State::Started => match round::check_server(client, options, &mut proof).await {
-            Ok(()) if !run.check_mode() => round::check_effects(client, options, &mut proof).await,
+    let result = match checker.options.state {
+        State::Stopped => checker.stopped(&mut proof).await,
+        State::Started => match checker.server(&mut proof).await {
+            Ok(()) if !run.check_mode() => checker.effects(&mut proof).await,
             result => result,
         },
     };
-    let met_deadline = client.deadline().has_passed();
+    let met_deadline = checker.client.deadline().has_passed();
     match &result {
         Ok(()) => run.progress("api", format!("passes: {}", proof.checks.join(", "))),
         Err(error) if !met_deadline => {
@@ -90,7 +96,8 @@ fn without_clock(error: &ApiError) -> String {
     words.split("this host's clock").next().unwrap_or_default().trim_end_matches([' ', '(', ';']).to_owned()
 }
 
-fn success(options: &Options, server: &str, results: &Results) -> String {
+fn success(options: &Options, client: &Client, results: &Results) -> String {
+    let server = client.server();
     let window = match options.stable_for {
         Duration::ZERO => String::new(),
         window => format!(" for {}", text::duration(window)),
@@ -98,7 +105,7 @@ fn success(options: &Options, server: &str, results: &Results) -> String {
     let checks = results.checks.join(", ");
     match options.state {
         State::Stopped => format!("Nothing has answered at {server}{window}."),
-        State::Started if results.authenticated => {
+        State::Started if client.kubeconfig().is_some() => {
             format!("The API at {server} is usable: {checks} passed{window}.")
         }
         State::Started => format!(
