@@ -1,14 +1,16 @@
-"""Each fault that takes a master's API down is made for real, and must be the first finding."""
+"""Each fault that takes a master's API down is made for real, and must be the first finding.
+
+Bringing a control plane back is what takes the time, so a test goes from one fault to the next.
+"""
 
 import json
-import signal
 
 import pytest
 
 from lab import Lab, LabError, wait_until
 from lab.host import Json
 
-pytestmark = pytest.mark.minutes(3)
+pytestmark = pytest.mark.minutes(2)
 
 kubeadm = pytest.mark.kinds("kubeadm")
 openshift3 = pytest.mark.kinds("openshift3")
@@ -60,6 +62,12 @@ def replace(lab: Lab, component: str, manifest: Json | str) -> None:
 
 
 @openshift3
+def test_etcd_is_frozen_under_an_api_that_still_listens(lab):
+    with lab.frozen("etcd"):
+        assert "https://master-1:2379 is frozen" in root_cause(lab, "etcd_frozen")["summary"]
+
+
+@openshift3
 def test_etcds_name_does_not_resolve(lab):
     lab.path("/etc/hosts").write_text("127.0.0.1 localhost\n")
     kill(lab, "api")
@@ -67,40 +75,12 @@ def test_etcds_name_does_not_resolve(lab):
     assert "The API container cannot reach etcd" in finding["summary"]
     assert "master-1 does not resolve (asked /etc/hosts and the resolver 127.0.0.1)" in finding["summary"]
     assert "dnsmasq" in finding["remedy"]
-
-    approval = lab.module("oc_csr_approve", nodename="master-1", timeout=8)
-    assert finding["summary"] in approval["msg"]
-
-
-@kubeadm
-def test_etcd_is_down(lab):
-    replace(lab, "etcd", edited(lab, "etcd", "--key-file=/no/such.key"))
-    wait_until(lambda: "no/such.key" in lab.cli("doctor").stdout, "etcd to exit", interval=1)
-    assert "no such file" in root_cause(lab, "etcd_down")["summary"]
+    assert finding["summary"] in lab.module("oc_csr_approve", nodename="master-1", timeout=8)["msg"]
 
 
 @openshift3
-def test_etcd_is_frozen_under_an_api_that_still_listens(lab):
-    with lab.frozen("etcd"):
-        assert "https://master-1:2379 is frozen" in root_cause(lab, "etcd_frozen")["summary"]
-
-
-def test_the_api_crashes_on_a_bad_flag(lab):
-    replace(lab, "api", edited(lab, "api", "--no-such-flag=1"))
-    lab.write_manifest("notes.txt", "a stray file must not come first")
-    finding = root_cause(lab, "bad_flag")
-    assert "`Error: unknown flag: --no-such-flag`" in finding["summary"]
-    assert lab.manifest_path("api") in finding["remedy"]
-
-
-@kubeadm
-def test_the_apis_image_is_missing(lab):
-    replace(lab, "api", edited(lab, "api", image="localhost/base:absent"))
-    assert "localhost/base:absent of kube-apiserver" in root_cause(lab, "image_missing")["summary"]
-
-
-@openshift3
-def test_the_kubelet_is_down_and_then_the_apis_port_is_taken(lab):
+def test_the_kubelet_the_port_a_flag_the_manifest_and_the_runtime_fail_in_turn(lab):
+    good = lab.manifest("api").read_text()
     stop_kubelet_and_api(lab)
     assert "systemctl restart origin-node" in root_cause(lab, "kubelet_down")["remedy"]
 
@@ -108,11 +88,12 @@ def test_the_kubelet_is_down_and_then_the_apis_port_is_taken(lab):
     pid = lab.systemctl("show", "--value", "--property=MainPID", "squatter").strip()
     lab.start_kubelet()
     assert f"port 8443, which busybox (process {pid}) holds" in root_cause(lab, "port_taken")["summary"]
+    lab.systemctl("stop", lab.layout.kubelet_unit, "squatter")
 
+    # This API server prints its whole usage text after the line that matters.
+    replace(lab, "api", edited(lab, "api", "--no-such-flag=1"))
+    assert "`Error: unknown flag: --no-such-flag`" in root_cause(lab, "bad_flag")["summary"]
 
-@openshift3
-def test_the_manifest_is_invalid_and_then_parked(lab):
-    good = lab.manifest("api").read_text()
     replace(lab, "api", good.replace("hostNetwork: true", "hostNetwork: 'true'"))
     summary = root_cause(lab, "manifest_invalid")["summary"]
     assert lab.manifest_path("api") in summary
@@ -124,60 +105,62 @@ def test_the_manifest_is_invalid_and_then_parked(lab):
     lab.manifest("api").unlink()
     assert "holdfast pod start master-api" in root_cause(lab, "manifest_parked")["remedy"]
 
-
-@kubeadm
-def test_a_backup_shadows_the_manifest(lab):
-    stop_kubelet_and_api(lab)
-    lab.write_manifest("kube-apiserver.bak", edited(lab, "api", "--from-an-older-release"))
-    lab.start_kubelet()
-    finding = root_cause(lab, "manifest_shadowed")
-    assert "kube-apiserver.yaml and kube-apiserver.bak" in finding["summary"]
-    assert "kube-apiserver.bak" in finding["remedy"]
-
-
-@openshift3
-def test_the_runtime_is_down(lab):
     lab.systemctl("stop", "docker")
-    lab.signal("api", signal.SIGKILL)
     finding = root_cause(lab, "runtime_down")
     assert "/var/run/docker.sock" in finding["summary"]
     assert "systemctl restart docker" in finding["remedy"]
 
 
-def test_the_kubelet_lacks_its_certificate_and_the_api_depends_on_it(lab):
-    stop_kubelet_and_api(lab)
-    lab.wipe_certificates()
-    lab.configure_kubelet({"rotateCertificates": False})
-    wait_until(lambda: lab.pids("kubelet"), "the kubelet to try")
-    finding = root_cause(lab, "kubelet_no_client_certificate")
-    assert "the API depends on it" in finding["summary"]
-    assert "another master's API" in finding["remedy"]
-    assert f"a fresh {lab.layout.node_kubeconfig}" in finding["remedy"]
+@kubeadm
+def test_a_certificate_expires_then_etcd_exits_then_its_disk_is_full(lab):
+    files = [lab.path(lab.layout.api_server + suffix) for suffix in (".crt", ".key")]
+    valid = [file.read_bytes() for file in files]
+    expired = lab.ca.issue("kube-apiserver", sans=[lab.ip, "127.0.0.1"], expired=True)
+    for file, source in zip(files, (expired.cert, expired.key), strict=True):
+        file.write_bytes(source.read_bytes())
+    wait_until(lambda: not lab.api_ready(), "the API to load the certificate")
+    assert f"{lab.layout.api_server}.crt" in root_cause(lab, "certificate_expired")["summary"]
+    for file, content in zip(files, valid, strict=True):
+        file.write_bytes(content)
+
+    replace(lab, "etcd", edited(lab, "etcd", "--key-file=/no/such.key"))
+    wait_until(lambda: "no/such.key" in lab.cli("doctor").stdout, "etcd to exit", interval=1)
+    assert "/no/such.key" in root_cause(lab, "etcd_down")["summary"]
+
+    lab.run("mount", "-t", "tmpfs", "-o", "size=1m", "tmpfs", "/var/lib/etcd")
+    lab.run("dd", "if=/dev/zero", "of=/var/lib/etcd/backup", check=False)
+    assert "/var/lib/etcd is full: 0 bytes of 1 MiB are free" in root_cause(lab, "disk_full")["summary"]
 
 
 @kubeadm
-def test_a_kubelet_that_never_reached_the_api_ignores_the_mended_manifest(lab):
-    good = lab.read_manifest("api")
-    replace(lab, "api", edited(lab, "api", "--no-such-flag"))
-    wait_until(lambda: "bad_flag" in lab.cli("doctor").stdout, "the API to crash", interval=1)
+def test_a_flag_a_stuck_kubelet_the_image_a_backup_and_the_bootstrap_fail_in_turn(lab):
+    good, broken = lab.read_manifest("api"), edited(lab, "api", "--no-such-flag=1")
+    replace(lab, "api", broken)
+    lab.write_manifest("notes.txt", "a stray file must not come first")
+    finding = root_cause(lab, "bad_flag")
+    assert "unknown flag: --no-such-flag" in finding["summary"]
+    assert lab.manifest_path("api") in finding["remedy"]
+
     lab.write_manifest("api", good)
     finding = root_cause(lab, "kubelet_stuck")
     assert "has not reached the API since it started" in finding["summary"]
     assert "Unable to register node" in finding["evidence"][0]
 
+    replace(lab, "api", edited(lab, "api", image="localhost/base:absent"))
+    assert "localhost/base:absent of kube-apiserver" in root_cause(lab, "image_missing")["summary"]
 
-@kubeadm
-def test_the_apis_certificate_has_expired(lab):
-    expired = lab.ca.issue("kube-apiserver", sans=[lab.ip, "127.0.0.1"], expired=True)
-    for suffix, source in ((".crt", expired.cert), (".key", expired.key)):
-        lab.path(lab.layout.api_server + suffix).write_bytes(source.read_bytes())
-    wait_until(lambda: not lab.api_ready(), "the API to load the certificate")
-    assert f"{lab.layout.api_server}.crt" in root_cause(lab, "certificate_expired")["summary"]
+    lab.write_manifest("kube-apiserver.yaml.bak", broken)
+    replace(lab, "api", good)
+    finding = root_cause(lab, "manifest_shadowed")
+    assert "kube-apiserver.yaml and kube-apiserver.yaml.bak" in finding["summary"]
+    assert "kube-apiserver.yaml.bak" in finding["remedy"]
 
-
-@kubeadm
-def test_etcds_disk_is_full(lab):
-    lab.run("mount", "-t", "tmpfs", "-o", "size=1m", "tmpfs", "/var/lib/etcd")
-    lab.run("dd", "if=/dev/zero", "of=/var/lib/etcd/backup", check=False)
-    kill(lab, "etcd")
-    assert "/var/lib/etcd is full: 0 bytes of 1 MiB are free" in root_cause(lab, "disk_full")["summary"]
+    stop_kubelet_and_api(lab)
+    lab.manifest("kube-apiserver.yaml.bak").unlink()
+    lab.wipe_certificates()
+    lab.configure_kubelet({"rotateCertificates": False})
+    wait_until(lambda: "Failed to connect to apiserver" in lab.cli("doctor").stdout, "the bootstrap", interval=1)
+    finding = root_cause(lab, "kubelet_no_client_certificate")
+    assert "the API depends on it" in finding["summary"]
+    assert "another master's API" in finding["remedy"]
+    assert f"a fresh {lab.layout.node_kubeconfig}" in finding["remedy"]

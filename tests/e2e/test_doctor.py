@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from lab import IMAGE, Host, Lab, LabError, wait_until
+from lab import COMPONENTS, IMAGE, Host, Lab, LabError, wait_until
 from lab.host import Json
 
 pytestmark = pytest.mark.minutes(1)
@@ -83,14 +83,71 @@ def test_a_runtime_that_hangs_is_a_finding_and_hides_nothing_else(lab):
 
 @pytest.mark.kinds("openshift3")
 def test_without_root_it_says_so_and_blames_nothing(lab):
-    done = lab.run("setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", lab.binary, "doctor", "--json", check=False)
+    done = lab.run(
+        "setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", lab.binary, "doctor", "--json", check=False
+    )
     [finding] = json.loads(done.stdout)["findings"]
     assert (finding["code"], finding["remedy"]) == ("evidence_unavailable", "Run as root.")
 
 
+def test_every_manifest_called_invalid_is_one_that_the_kubelet_refuses(lab):
+    def pod(container: Json | None = None, metadata: Json | None = None, **spec: object) -> Json:
+        containers = [{"name": "main", "image": IMAGE, **(container or {})}]
+        whole = {"hostNetwork": True, "containers": containers, **spec}
+        return {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "bad", **(metadata or {})}, "spec": whole}
+
+    check = {"tcpSocket": {"port": 80}}
+    manifests = [
+        {**pod(), "kind": "Deployment"},
+        pod(metadata={"name": "Bad"}),
+        pod(metadata={"namespace": "a.b"}),
+        pod(metadata={"labels": {"a": "two words"}}),
+        pod(metadata={"annotations": {"a b": "c"}}),
+        pod(containers=[]),
+        pod(restartPolicy="Sometimes"),
+        pod(dnsPolicy="Host"),
+        pod(volumes=[{"name": "v", "hostPath": {"path": "/a/../b"}}]),
+        pod(volumes=[{"name": "v", "hostPath": {"path": "/a", "type": "Dir"}}]),
+        pod(initContainers=[{"name": "main", "image": IMAGE}]),
+        pod(initContainers=[{"name": "first", "image": IMAGE, "livenessProbe": check}]),
+        pod({"name": "a_b"}),
+        pod({"image": f" {IMAGE}"}),
+        pod({"imagePullPolicy": "always"}),
+        pod({"args": [1]}),
+        pod({"env": [{"name": "A=B"}]}),
+        pod({"resources": {"limits": {"memory": "1GB"}}}),
+        pod({"ports": [{"containerPort": 80, "hostPort": 81}]}),
+        pod({"ports": [{"containerPort": 80, "name": "far-too-long-a-name"}]}),
+        pod({"volumeMounts": [{"name": "v", "mountPath": "/v"}]}),
+        pod({"livenessProbe": {"exec": None}}),
+        pod({"livenessProbe": {**check, "successThreshold": 2}}),
+        pod({"livenessProbe": {**check, "timeoutSeconds": -1}}),
+        pod({"readinessProbe": {"httpGet": {"port": "80"}}}),
+        # Only the kubelet knows this rule, so its log has to tell.
+        pod(metadata={"name": "subtle"}, tolerations=[{"key": "a", "operator": "Sometimes"}]),
+    ]
+    files = [f"bad-{number:02}.yaml" for number in range(len(manifests))]
+    for file, manifest in zip(files, manifests, strict=True):
+        lab.write_manifest(file, manifest)
+
+    findings = report(lab, ["manifest_invalid"] * len(files))["findings"]
+    assert "Sometimes" in findings[-1]["evidence"][0]
+
+    def all_refused() -> bool:
+        errors = "".join(line for line in lab.journal(lab.layout.kubelet_unit).splitlines() if line.startswith("E"))
+        return all(file in errors for file in files)
+
+    wait_until(all_refused, "the kubelet's refusals")
+    assert len(lab.containers()) == len(COMPONENTS)
+    for file in files:
+        lab.manifest(file).unlink()
+
+
 def test_the_bundle_holds_what_a_bug_report_needs_and_no_planted_secret(lab, tmp_path):
     key = lab.path(lab.layout.api_server + ".key").read_text()
-    planted = {name: f"planted{name}" for name in ("Env", "Unnamed", "Flag", "Url", "Token", "Registry", "File", "Note")}
+    planted = {
+        name: f"planted{name}" for name in ("Env", "Unnamed", "Flag", "Url", "Token", "Registry", "File", "Note")
+    }
     jwt = "eyJhbGciOiJSUzI1NiJ9.eyJzdWIiOiJwbGFudGVkIn0.c2lnbmF0dXJl"
     auth = base64.b64encode(f"me:{planted['Registry']}".encode()).decode()
 

@@ -68,6 +68,8 @@ pub struct Pod {
     pub file: PathBuf,
     /// When the file was last written or moved.
     pub changed: Timestamp,
+    /// Whether the runtime has a sandbox for it that is newer than that.
+    pub is_begun: bool,
     /// Init containers first. Empty where the runtime did not tell.
     pub workloads: Vec<Workload>,
 }

@@ -61,6 +61,31 @@ pub fn telling_lines(log: &[String], most: usize) -> Vec<String> {
     chosen.into_iter().map(|index| clean(log[index])).collect()
 }
 
+/// The last line with which a program gave up, if the log holds one.
+pub fn last_words(log: &[String]) -> Option<String> {
+    log.iter().rfind(|line| weigh(line) == Weight::LastWords).map(|line| clean(line))
+}
+
+/// A service's log, split where another process begins to write. The latest run comes first.
+pub fn runs(log: &[String]) -> Vec<&[String]> {
+    let (mut runs, mut start, mut current) = (Vec::new(), 0, None);
+    for (index, pid) in log.iter().enumerate().filter_map(|(index, line)| Some((index, writer(line)?))) {
+        if current.replace(pid).is_some_and(|earlier| earlier != pid) {
+            runs.push(&log[start..index]);
+            start = index;
+        }
+    }
+    runs.push(&log[start..]);
+    runs.reverse();
+    runs
+}
+
+/// The process ID in klog's header.
+pub(crate) fn writer(line: &str) -> Option<u32> {
+    klog_level(line)?;
+    line.split_whitespace().nth(2)?.parse().ok()
+}
+
 /// The line without klog's header, which holds nothing that explains a failure.
 pub fn message(line: &str) -> &str {
     match klog_level(line) {
@@ -211,6 +236,19 @@ main.fail(0xc000, {0x1, error})
     fn a_key_whose_start_was_cut_off_is_left_out_too() {
         let log = ["MHcCAQEE", "AwEHoUQ=", "-----END EC PRIVATE KEY-----", "ready"].map(str::to_owned);
         assert_eq!(redacted(&log), "-----END EC PRIVATE KEY-----\nready\n");
+    }
+
+    #[test]
+    fn a_journal_is_split_into_runs() {
+        let log = [
+            "Starting",
+            "F0501 10:00:00.0 41 a.go:1] gave up",
+            "Exited",
+            "I0501 10:00:05.0 42 a.go:1] again",
+        ];
+        let log = log.map(str::to_owned);
+        assert_eq!(runs(&log), [&log[3..], &log[..3]]);
+        assert_eq!((last_words(&log[..3]), last_words(&log[3..])), (Some(log[1].clone()), None));
     }
 
     #[test]

@@ -58,9 +58,8 @@ async fn answer(
     Some(match watch.listen(url, status).await?.unwrap_or_else(|_| Err(EtcdError::Timeout(url.to_owned()))) {
         Ok(status) if status.has_leader => EtcdAnswer::Healthy,
         Ok(_) => EtcdAnswer::NoLeader,
-        Err(error @ (EtcdError::Refused(_) | EtcdError::Connect(_))) => {
-            EtcdAnswer::Unreachable(error.to_string())
-        }
+        Err(EtcdError::Refused(_)) => EtcdAnswer::Unreachable("the connection was refused".to_owned()),
+        Err(EtcdError::Connect(reason)) => EtcdAnswer::Unreachable(reason),
         Err(EtcdError::Timeout(_)) => {
             let waited = began.elapsed();
             let sockets: Vec<_> = addresses.iter().map(|ip| SocketAddr::new(*ip, port)).collect();

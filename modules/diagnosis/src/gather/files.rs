@@ -1,4 +1,4 @@
-//! What the host's files say: the kubelet's settings, the manifests and the kubeconfigs.
+//! What the host's files say: the kubelet's settings, the manifests, kubeconfigs and certificates.
 
 use std::io::ErrorKind;
 use std::os::unix::fs::MetadataExt;
@@ -10,9 +10,10 @@ use node::kubelet::Kubelet;
 use node::manifest::{self, Manifest, ManifestError, ManifestFile};
 use task::secrets;
 
+use super::certificates;
 use super::kubeconfig::{Kubeconfig, Purpose};
 use crate::Hints;
-use crate::evidence::{Folder, Gap, Pod};
+use crate::evidence::{CertificateInUse, Folder, Gap, Pod};
 use node::settings::Settings;
 
 /// Real configuration files are a few KiB.
@@ -24,6 +25,8 @@ pub struct Files {
     pub folder: Folder,
     pub pods: Vec<Pod>,
     pub kubeconfigs: Vec<Kubeconfig>,
+    pub certificates: Vec<CertificateInUse>,
+    pub kubelet_lacks_certificate: Option<String>,
     pub unreadable: Vec<Gap>,
 }
 
@@ -71,7 +74,9 @@ pub(super) fn read(hints: &Hints) -> Files {
         .chain(&folder.parked)
         .filter_map(ManifestFile::as_run)
         .for_each(|manifest| conceal_secrets(&manifest));
-    Files { kubelet, folder, pods, kubeconfigs, unreadable }
+    let certificates = certificates::in_use(&kubelet, &pods, &kubeconfigs);
+    let kubelet_lacks_certificate = certificates::kubelet_lack(&kubelet, &kubeconfigs);
+    Files { kubelet, folder, pods, kubeconfigs, certificates, kubelet_lacks_certificate, unreadable }
 }
 
 /// Empty if it cannot be read.
@@ -113,6 +118,7 @@ fn pods(files: &[ManifestFile]) -> Vec<Pod> {
                 manifest,
                 file: file.path.clone(),
                 changed: changed.unwrap_or_default(),
+                is_begun: false,
                 workloads: Vec::new(),
             });
         }

@@ -45,7 +45,8 @@ pub async fn evidence(hints: &Hints, scope: Scope) -> Evidence {
 }
 
 async fn examine(files: Files, scope: Scope, watch: &Watch) -> Evidence {
-    let Files { kubelet, folder, pods, kubeconfigs, unreadable } = files;
+    let Files { kubelet, folder, pods, kubeconfigs, certificates, kubelet_lacks_certificate, unreadable } =
+        files;
     let mut evidence = Evidence { kubelet: state(&kubelet), folder, pods, ..Evidence::default() };
     // Without a kubelet, whatever runtime this host has is none of our business.
     if !evidence.kubelet.is_installed {
@@ -58,8 +59,8 @@ async fn examine(files: Files, scope: Scope, watch: &Watch) -> Evidence {
     unreadable.into_iter().for_each(|gap| watch.miss(&gap.source, gap.reason));
     evidence.own_addresses = own_addresses();
     evidence.resolvers = cluster::dns::resolvers(&files::text("/etc/resolv.conf"));
-    evidence.kubelet.lacks_certificate = certificates::kubelet_lack(&kubelet, &kubeconfigs);
-    evidence.certificates = certificates::in_use(&kubelet, &evidence.pods, &kubeconfigs);
+    evidence.kubelet.lacks_certificate = kubelet_lacks_certificate;
+    evidence.certificates = certificates;
 
     let folders = disks::folders(&kubelet, &evidence.pods);
     let (seen, etcd, api, disks, (log, unit_state)) = tokio::join!(
@@ -69,8 +70,8 @@ async fn examine(files: Files, scope: Scope, watch: &Watch) -> Evidence {
         watch.blocking("the disks", move || disks::measure(folders)),
         kubelet_log(&kubelet, watch),
     );
-    for (pod, workloads) in evidence.pods.iter_mut().zip(seen.workloads) {
-        pod.workloads = workloads;
+    for (pod, state) in evidence.pods.iter_mut().zip(seen.pods) {
+        (pod.is_begun, pod.workloads) = state;
     }
     if let Some(ApiContact::Never { evidence: line }) =
         kubelet.process.map(|found| ApiContact::read(&log, found.pid))

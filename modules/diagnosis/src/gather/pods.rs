@@ -6,10 +6,9 @@ use futures_util::future::{OptionFuture, join_all};
 use jiff::{SignedDuration, Timestamp};
 use node::kubelet::Kubelet;
 use node::logs::TAIL_LINES;
-use node::manifest::{Action, ContainerSpec, Role, name_behind};
+use node::manifest::{Action, ContainerSpec, Probe, Role, name_behind};
 use node::probe::{self, ProbeError};
 use node::runtime::{self, Container, ContainerStatus, Runtime, RuntimeError, Sandbox, State};
-use task::text;
 
 use super::watch::Watch;
 use crate::evidence::{Exit, Image, Orphan, Pod, Workload};
@@ -23,8 +22,8 @@ const RUNTIME: &str = "the container runtime";
 #[derive(Default)]
 pub struct Seen {
     pub runtime: Option<Result<String, RuntimeError>>,
-    /// For each pod in turn.
-    pub workloads: Vec<Vec<Workload>>,
+    /// [`Pod::is_begun`] and [`Pod::workloads`], for each pod in turn.
+    pub pods: Vec<(bool, Vec<Workload>)>,
     pub orphans: Vec<Orphan>,
     pub missing_sandbox_image: Option<String>,
 }
@@ -69,12 +68,14 @@ pub async fn look(kubelet: &Kubelet, pods: &[Pod], watch: &Watch) -> Seen {
     let is_static =
         |container: &&Container| sandboxes.iter().any(|sandbox| sandbox.pod_uid == container.pod_uid);
     let look = Look { runtime: &runtime, watch };
-    let workloads = join_all(pods.iter().enumerate().map(|(index, pod)| {
+    let workloads = join_all(pods.iter().enumerate().map(async |(index, pod)| {
+        let mut newer = sandboxes.iter().filter(|sandbox| sandbox.created >= pod.changed);
+        let is_begun = newer.any(|sandbox| owner(&sandbox.pod_name, &sandbox.namespace) == Some(index));
         let own = containers
             .iter()
             .filter(is_static)
             .filter(|found| owner(&found.pod_name, &found.namespace) == Some(index));
-        look.pod(pod, own.collect())
+        (is_begun, look.pod(pod, own.collect()).await)
     }));
     let (workloads, missing_sandbox_image) =
         tokio::join!(workloads, look.missing_sandbox_image(kubelet, pods));
@@ -90,7 +91,7 @@ pub async fn look(kubelet: &Kubelet, pods: &[Pod], watch: &Watch) -> Seen {
         });
     Seen {
         runtime: Some(Ok(runtime.to_string())),
-        workloads,
+        pods: workloads,
         orphans: orphans.collect(),
         missing_sandbox_image,
     }
@@ -185,15 +186,12 @@ impl Look<'_> {
         spec: &ContainerSpec,
         run: &Container,
     ) -> Option<Result<(), ProbeError>> {
-        spec.probe().filter(|probe| !matches!(probe.action, Action::Exec { .. }))?;
-        let source = format!("the probe of {}", pod.manifest.name);
-        let answer = self.watch.listen(&source, probe::run(self.runtime, &pod.manifest, spec, run)).await?;
-        Some(answer.unwrap_or_else(|waited| {
-            Err(ProbeError {
-                asked: "its probe".to_owned(),
-                outcome: format!("no answer in {}", text::duration(waited)),
-            })
-        }))
+        let action =
+            spec.probe().filter(|probe| !matches!(probe.action, Action::Exec { .. }))?.action.clone();
+        // Its own timeout may outlast the look, or be too short for a verdict from one try.
+        let timeout = self.watch.fair_wait(&format!("the probe of {}", pod.manifest.name))?;
+        let spec = ContainerSpec { readiness_probe: Some(Probe { action, timeout }), ..spec.clone() };
+        self.watch.deadline.bound(probe::run(self.runtime, &pod.manifest, &spec, run)).await
     }
 
     async fn recent_log(&self, runs: &[&Container]) -> Vec<String> {

@@ -12,6 +12,9 @@ use crate::evidence::Gap;
 /// A healthy source answers in milliseconds. One that was given less than this is not blamed.
 const FAIR_WAIT: Duration = Duration::from_secs(2);
 
+/// Lets a source's own timeout strike before the deadline does.
+const WIND_UP: Duration = Duration::from_millis(200);
+
 pub struct Watch {
     pub deadline: Deadline,
     gaps: Mutex<Vec<Gap>>,
@@ -28,6 +31,15 @@ impl Watch {
         if gaps.iter().all(|known| known.source != gap.source) {
             gaps.push(gap);
         }
+    }
+
+    /// The time that a source may take by its own clock, if that is enough to judge it by.
+    pub fn fair_wait(&self, source: &str) -> Option<Duration> {
+        let wait = self.deadline.remaining().saturating_sub(WIND_UP);
+        if wait < FAIR_WAIT {
+            self.miss(source, "time ran out");
+        }
+        (wait >= FAIR_WAIT).then_some(wait)
     }
 
     /// For a source whose silence is evidence: its answer, or how long it was silent.
@@ -71,7 +83,8 @@ impl Watch {
         let lookup = cluster::dns::resolve(host, 0, self.deadline.extended_by(FAIR_WAIT));
         Some(match self.listen(&format!("the lookup of {host}"), lookup).await? {
             Ok(Ok(addresses)) => Ok(addresses.iter().map(|address| address.ip()).collect()),
-            Ok(Err(error)) => Err(error.to_string()),
+            // The findings name the resolvers themselves.
+            Ok(Err(error)) => Err(error.to_string().split(" (asked").next().unwrap_or_default().to_owned()),
             Err(waited) => Err(format!("no resolver answered for {host} in {}", text::duration(waited))),
         })
     }

@@ -1,36 +1,64 @@
 //! A kubelet that is absent, down, without its certificate, or not acting on its manifests.
 
+use std::net::IpAddr;
 use std::time::Duration;
 
+use node::logs;
 use node::manifest::Role;
 use node::runtime::{ContainerStatus, short_id};
 use task::text;
 
-use super::{Layer, Verdict, needs_a_start, quote};
+use super::{Layer, Verdict, last_line_with, needs_a_start, quote};
 use crate::code::Code;
 use crate::evidence::{Evidence, Image, Pod, Workload, role_of};
 
 /// A kubelet listens within seconds of its start, unless something holds it up.
 const START_UP: Duration = Duration::from_secs(30);
-/// A kubelet that acts on a changed manifest has made its sandbox by then.
-const REACTION: Duration = Duration::from_secs(5);
+/// A kubelet that acts on a changed manifest has made its sandbox by then, on a busy host too.
+const REACTION: Duration = Duration::from_secs(10);
+/// What a kubelet logs while it waits for the API before anything else.
+const BOOTSTRAP_WAITS: [&str; 2] = ["Failed to connect to apiserver", "Waiting for client certificate"];
 /// The slowest start of a replacement that a healthy single master was seen to make, doubled.
 const SLOW_START: Duration = Duration::from_secs(30);
 
 pub fn judge(evidence: &Evidence) -> Vec<Verdict> {
     let kubelet = &evidence.kubelet;
+    if !kubelet.is_installed && !evidence.gaps.is_empty() {
+        return Vec::new();
+    }
     if !kubelet.is_installed {
         let remedy = "Run this on the node in question.";
         return vec![Verdict::new(Code::KubeletMissing, Layer::Kubelet, "This host has no kubelet.", remedy)];
     }
     let lack = kubelet.lacks_certificate.as_deref();
-    let holds_up_api = !kubelet.is_serving && evidence.pod(Role::Api).is_some() && needs_a_start(evidence);
+    let is_held = !kubelet.is_serving && !is_merely_starting(evidence);
+    let holds_up_api = is_held && evidence.pod(Role::Api).is_some() && needs_a_start(evidence);
     match lack {
         Some(lack) if holds_up_api => vec![deadlock(evidence, lack)],
         Some(lack) if kubelet.running.is_some() => {
             [not_joined(evidence, lack)].into_iter().chain(ignored_removal(evidence)).collect()
         }
         _ => down(evidence).into_iter().chain(ignored_removal(evidence)).collect(),
+    }
+}
+
+/// The lines in which the kubelet says that it waits for the API, or with which it last gave up.
+fn obstacles(evidence: &Evidence) -> Vec<String> {
+    let runs = logs::runs(&evidence.kubelet.log);
+    let waits = BOOTSTRAP_WAITS.iter().find_map(|words| last_line_with(runs.first()?, &[words]));
+    runs.iter().take(2).find_map(|run| logs::last_words(run)).into_iter().chain(waits).collect()
+}
+
+fn is_merely_starting(evidence: &Evidence) -> bool {
+    let is_young = evidence.kubelet.running.is_some_and(|(_, started)| evidence.since(started) < START_UP);
+    is_young && obstacles(evidence).is_empty()
+}
+
+fn complaints(evidence: &Evidence) -> Vec<String> {
+    let obstacles = obstacles(evidence);
+    match logs::runs(&evidence.kubelet.log).first() {
+        Some(run) if obstacles.is_empty() => quote(run),
+        _ => obstacles,
     }
 }
 
@@ -57,15 +85,19 @@ fn deadlock(evidence: &Evidence, lack: &str) -> Verdict {
         .iter()
         .find(|server| Some(&server.kubeconfig) == kubelet.bootstrap_kubeconfig.as_ref());
     let asked = asked.map(|server| {
-        let addresses = server.addresses.as_ref().map_or("no address".to_owned(), text::listing);
-        format!("it asks {} ({addresses}), port {}", server.host, server.port)
+        let leads_to = match &server.addresses {
+            _ if server.host.parse::<IpAddr>().is_ok() => String::new(),
+            Ok(addresses) => format!(", which resolves to {}", text::listing(addresses)),
+            Err(_) => ", which does not resolve".to_owned(),
+        };
+        format!("it asks port {} of {}{leads_to}", server.port, server.host)
     });
     Verdict::new(Code::KubeletNoClientCertificate, Layer::Kubelet, summary, remedy)
         .explaining(true)
         .showing([lack])
         .showing(asked)
         .showing(unit_state(evidence))
-        .showing(quote(&kubelet.log))
+        .showing(complaints(evidence))
 }
 
 fn not_joined(evidence: &Evidence, lack: &str) -> Verdict {
@@ -97,11 +129,13 @@ fn down(evidence: &Evidence) -> Option<Verdict> {
     // What a kubelet that was stopped on purpose last complained of is beside the point.
     let was_stopped = kubelet.unit_state.as_deref().is_some_and(|state| state.starts_with("inactive"));
     let summary = format!("The kubelet {state}, so no pod on this host is started or restarted.");
-    let verdict = Verdict::new(Code::KubeletDown, Layer::Kubelet, summary, remedy)
+    // A start that is going well hides no other fault.
+    let layer = if is_merely_starting(evidence) { Layer::OtherPods } else { Layer::Kubelet };
+    let verdict = Verdict::new(Code::KubeletDown, layer, summary, remedy)
         .explaining(needs_a_start(evidence))
         .showing(unit_state(evidence))
         .showing(&kubelet.lacks_certificate);
-    Some(if was_stopped { verdict } else { verdict.showing(quote(&kubelet.log)) })
+    Some(if was_stopped { verdict } else { verdict.showing(complaints(evidence)) })
 }
 
 fn unit_state(evidence: &Evidence) -> Option<String> {
@@ -111,7 +145,8 @@ fn unit_state(evidence: &Evidence) -> Option<String> {
 fn ignored_removal(evidence: &Evidence) -> Option<Verdict> {
     evidence.kubelet.never_reached_api.as_ref()?;
     // A pod whose manifest is merely broken has a finding of its own.
-    let has_file = |role| role != None && evidence.folder.files.iter().any(|file| role_of(file) == role);
+    let has_file =
+        |role: Option<Role>| role.is_some() && evidence.folder.files.iter().any(|file| role_of(file) == role);
     let orphan = evidence.orphans.iter().find(|orphan| orphan.is_running && !has_file(orphan.role))?;
     let verdict =
         stuck(evidence, &format!("keeps {} running, although its manifest is gone", orphan.pod_name));
@@ -130,13 +165,14 @@ pub fn ignored_manifest(evidence: &Evidence, pod: &Pod, workload: &Workload) -> 
             format!("Stop the old container, {id}, or run `holdfast pod restart {name}`.");
         return Some(verdict);
     }
-    let patience =
-        if is_cut_off { REACTION } else { kubelet.rescan + pod.manifest.grace_period + SLOW_START };
+    // A kubelet that started after the change reads the manifest afresh, cut off or not.
+    let is_deaf = is_cut_off && started < pod.changed && !pod.is_begun;
+    let patience = if is_deaf { REACTION } else { kubelet.rescan + pod.manifest.grace_period + SLOW_START };
     let waited = evidence.since(pod.changed.max(started));
     let is_behind = match &workload.latest {
         Some(status) => is_outdated(pod, workload, status),
         // With no container at all, only the kubelet's own word tells it from a slow start.
-        None => is_cut_off && started < pod.changed,
+        None => is_deaf,
     };
     let what = format!(
         "has not started {}, which changed {} ago",

@@ -51,6 +51,11 @@ pub struct Verdict {
 pub fn judge(evidence: &Evidence) -> Vec<Verdict> {
     let rules = [host::judge, kubelet::judge, manifests::judge, pods::judge, etcd::judge, api::judge];
     let mut verdicts: Vec<_> = rules.iter().flat_map(|rule| rule(evidence)).collect();
+    // That an API which has just crashed is not ready yet is no news.
+    let api = evidence.pod(Role::Api).map(|pod| &pod.manifest.name);
+    if verdicts.iter().any(|verdict| verdict.pod.is_some() && verdict.pod.as_ref() == api) {
+        verdicts.retain(|verdict| verdict.code != Code::ApiUnhealthy);
+    }
     verdicts.sort_by_key(|verdict| (!verdict.explains_outage, verdict.layer));
     verdicts
 }
@@ -66,7 +71,8 @@ impl Verdict {
     }
 
     fn showing(mut self, lines: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
-        self.finding.evidence.extend(lines.into_iter().map(|line| safe(line.as_ref())));
+        let lines = lines.into_iter().map(|line| safe(line.as_ref()));
+        self.finding.evidence.extend(lines.filter(|line| !self.finding.summary.contains(line)));
         self
     }
 

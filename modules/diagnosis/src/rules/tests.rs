@@ -73,7 +73,13 @@ fn healthy() -> Evidence {
             probe: Some(Ok(())),
             ..Default::default()
         };
-        Pod { manifest, file: file.path.clone(), changed: ago(1000), workloads: vec![workload] }
+        Pod {
+            manifest,
+            file: file.path.clone(),
+            changed: ago(1000),
+            is_begun: false,
+            workloads: vec![workload],
+        }
     });
     let certificate = Certificate {
         subject: "CN=api".into(),
@@ -270,9 +276,9 @@ fn the_root_cause_of_an_outage_comes_before_its_symptoms() {
         (|e| { bad_flag(e); e.folder.files.push(manifest("apiserver.yaml~", "api")) }, "manifest_shadowed bad_flag", "apiserver.yaml and apiserver.yaml~"),
         (|e| { stop(e, API); stop_kubelet(e) }, "kubelet_down", "is not running"),
         (deadlock, "kubelet_no_client_certificate api_address_wrong", "the API depends on it"),
-        (|e| { deadlock(e); e.kubelet.running = Some((42, ago(1))) }, "kubelet_no_client_certificate api_address_wrong", "held in its start-up"),
-        (|e| { bad_flag(e); cut_off(e); workload(e, API).latest.as_mut().unwrap().created = ago(99); mend_api_manifest(e, 9) }, "kubelet_stuck", "has not reached the API since it started"),
-        (|e| { stop(e, API); cut_off(e); e.pods[API].changed = ago(9) }, "kubelet_stuck", "has not started /pods/apiserver.yaml"),
+        (|e| { deadlock(e); e.kubelet.running = Some((42, ago(1))); e.kubelet.log = lines("F0101 1:1:1.1 41 server.go:233] cannot create certificate signing request\nI0101 1:1:6.1 42 a.go:1] again") }, "kubelet_no_client_certificate api_address_wrong", "held in its start-up"),
+        (|e| { bad_flag(e); cut_off(e); workload(e, API).latest.as_mut().unwrap().created = ago(99); mend_api_manifest(e, 11) }, "kubelet_stuck", "has not reached the API since it started"),
+        (|e| { stop(e, API); cut_off(e); e.pods[API].changed = ago(11) }, "kubelet_stuck", "has not started /pods/apiserver.yaml"),
         (|e| { stop(e, API); stop_kubelet(e); e.runtime = Some(Err(RuntimeError::Unreachable { endpoint: "/run/docker.sock".into(), reason: "refused".into() })) }, "runtime_down kubelet_down", "/run/docker.sock"),
         (|e| { exit(e, ETCD, 1, "no space left on device"); e.disks[0].free = 0 }, "disk_full etcd_down api_unhealthy", "/var/lib/etcd is full"),
         (|e| { e.after_outage = true; e.certificates[0].certificate.not_after = ago(1) }, "certificate_expired", "/api.crt"),
@@ -290,6 +296,10 @@ fn a_fault_that_is_beside_the_point_does_not_come_first() {
         (|e| { bad_flag(e); e.certificates[0].need = Need::Other; e.certificates[0].certificate.not_after = ago(1) }, "bad_flag certificate_expired", "--nope"),
         (|e| { bad_flag(e); workload(e, ETCD).recent_log = lines(SLOW_SYNC) }, "bad_flag etcd_slow", "--nope"),
         (|e| { bad_flag(e); e.etcd.push(EtcdEndpoint { url: "m2".into(), host: "m2".into(), is_local: false, answer: EtcdAnswer::NoLeader }) }, "bad_flag etcd_no_quorum", "--nope"),
+        (|e| { bad_flag(e); e.kubelet.is_serving = false; e.kubelet.running = Some((42, ago(1))) }, "bad_flag kubelet_down", "--nope"),
+        (|e| { deadlock(e); e.kubelet.running = Some((42, ago(1))) }, "api_address_wrong kubelet_not_joined", "link-local address fe80::1"),
+        (|e| { stop(e, API); cut_off(e); e.pods[API].changed = ago(11); e.pods[API].is_begun = true }, "pod_not_running", "not been started"),
+        (|e| { bad_flag(e); workload(e, API).latest = Some(running(ago(0))); workload(e, API).probe = Some(Err(ProbeError { asked: "GET".into(), outcome: "refused".into() })) }, "bad_flag", "--nope"),
         (|e| { stop_kubelet(e); etcd_says(e, EtcdAnswer::Silent(Duration::ZERO)) }, "etcd_frozen api_unhealthy kubelet_down", "frozen"),
     ]);
 }

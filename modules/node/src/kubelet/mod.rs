@@ -141,9 +141,7 @@ impl ApiContact {
     /// Every kubelet process registers its node, and tries until it has. So the last word on
     /// that from this process decides.
     pub fn read(log: &[String], pid: u32) -> Self {
-        let pid = pid.to_string();
-        let is_its_own = |line: &&String| line.split_whitespace().nth(2) == Some(&pid);
-        for line in log.iter().rev().filter(is_its_own) {
+        for line in log.iter().rev().filter(|line| logs::writer(line) == Some(pid)) {
             if line.contains("Successfully registered node") {
                 return Self::Reached;
             }
