@@ -9,7 +9,7 @@ import pytest
 import yaml
 
 from lab import NEXT_IMAGE, Lab, manifests, tool, wait_until
-from lab.pods import cycle, failed, snapshot, succeeded, warned
+from lab.pods import WebPod, cycle, failed, snapshot, succeeded, warned
 
 pytestmark = pytest.mark.minutes(2.5)
 
@@ -77,9 +77,11 @@ def test_a_member_is_stopped_only_while_the_others_keep_the_quorum(etcd):
     for options in ({}, {"state": "stopped"}, {"content": yaml.safe_dump(upgraded)}, {"check_mode": True}):
         result = etcd.cycle(timeout=4, **options)
         failed(result, "quorum", "needs 2 of its 3", "master-3 is down")
-    assert (etcd.ids(), lab.manifest("etcd").read_text()) == (old, text)
+    web = WebPod(lab).deploy()
+    failed(cycle(lab, "all", state="stopped", timeout=4), "quorum")
+    assert (etcd.ids(), lab.manifest("etcd").read_text(), web.answer()) == (old, text, "1")
 
-    waiting = lab.start_module("static_pod_cycle", name="etcd", state="stopped")
+    waiting = lab.start_module("static_pod_cycle", name="all", state="stopped")
     lab.systemctl("start", "master-3")
     succeeded(waiting.result())
     assert (etcd.ids(), etcd.holder()) == ([], "")

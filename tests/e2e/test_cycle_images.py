@@ -5,6 +5,7 @@ import json
 
 import pytest
 
+from lab import wait_until
 from lab.pods import WebPod, failed, snapshot, succeeded
 
 pytestmark = pytest.mark.minutes(0.7)
@@ -60,7 +61,7 @@ def test_a_missing_sandbox_image_stops_nothing(bare_lab):
     settings.write_text(settings.read_text().replace("localhost/base:1", absent))
     lab.systemctl("daemon-reload")
     lab.systemctl("restart", unit)
-    old = web.ids()
+    old = wait_until(web.ids, "the runtime")
 
     failed(web.cycle(state="stopped", pull_timeout=1), "image_unavailable", absent)
 

@@ -34,6 +34,15 @@ def test_it_waits_for_the_component_and_is_as_lenient_as_the_script(bare_lab):
     assert web.ids() == old
     lab.path("/etc/systemd/system/origin-master-api.service").unlink()
 
+    # A kubelet between two starts is waited for.
+    unit = lab.path(f"/etc/systemd/system/{lab.layout.kubelet_unit}.service")
+    unit.write_text(unit.read_text().replace("[Service]", "[Service]\nExecStartPre=/bin/sleep 3"))
+    lab.systemctl("daemon-reload")
+    lab.systemctl("stop", lab.layout.kubelet_unit)
+    lab.start_kubelet()
+    assert restart("api").returncode == 0
+    assert web.answer() == "1" and web.ids() != old
+
     lab.systemctl("stop", lab.layout.kubelet_unit)
     stopped = restart("api")
     assert (stopped.returncode, "kubelet is not running" in stopped.stdout) == (0, True)

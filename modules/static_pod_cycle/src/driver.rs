@@ -3,12 +3,16 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use cluster::certificate::{Certificate, PEM_LIMIT};
 use futures_util::future::join_all;
+use node::kubelet::Kubelet;
 use node::logs;
 use node::runtime::{self, short_id};
 use task::{Deadline, Failure, text};
 
-use crate::decide::{Answer, Container, Ending, Fault, Observation, Procedure, Step, Time, Waiting};
+use crate::decide::{
+    Answer, Contact, Container, Ending, Fault, Observation, Pod, Procedure, Step, Time, Waiting,
+};
 use crate::failures::{self, Evidence, Witness};
 use crate::journal::Backup;
 use crate::observer::Observer;
@@ -52,6 +56,7 @@ impl<'a> Driver<'a> {
         host: &'a Host<'a>,
         job: &'a Job<'a>,
         observer: Observer<'a>,
+        turn: Turn<'a>,
         previous: Option<(Backup, Vec<u8>)>,
     ) -> Self {
         Self {
@@ -59,7 +64,7 @@ impl<'a> Driver<'a> {
             job,
             observer,
             previous,
-            turn: Turn::new(job.running_manifest(), host),
+            turn,
             evidence: Evidence::default(),
             failures: Vec::new(),
             changed: false,
@@ -135,7 +140,7 @@ impl<'a> Driver<'a> {
                 deadline.sleep(if answer == Answer::Yes { Duration::ZERO } else { SLOW_POLL }).await;
                 answer
             }
-            Step::RestartKubelet => self.restart_kubelet().await,
+            Step::RestartKubelet => self.restart_kubelet(seen).await,
             Step::Probe(ids) => self.probe(ids, seen, deadline).await,
             Step::Diagnose => self.diagnose().await,
             Step::Wait(waiting) => {
@@ -238,13 +243,21 @@ impl<'a> Driver<'a> {
         Witness { container: container.name.clone(), exit, log, kept_at: None }
     }
 
-    async fn restart_kubelet(&mut self) -> Answer {
-        let kubelet = &self.observer.kubelet;
+    async fn restart_kubelet(&mut self, seen: &Observation) -> Answer {
+        let (kubelet, name) = (&self.observer.kubelet, self.job.target.name());
+        // This kubelet can still start the old manifest. The next might not get as far.
+        let can_go_back = self.previous.is_some() && self.failures.is_empty();
+        if can_go_back
+            && !seen.anything_runs()
+            && seen.contact() != Contact::Never
+            && lacks_certificate(kubelet)
+        {
+            return self.refuse(failures::kubelet_without_certificate(name));
+        }
         let (outcome, how) = match self.host.options.restart_kubelet {
             KubeletRestart::Signal => (kubelet.terminate(), "sent SIGTERM"),
             _ => (kubelet.restart_unit().await, "restarted"),
         };
-        let name = self.job.target.name();
         let why = failures::why_stuck(&self.observer.contact);
         if let Err(error) = outcome {
             return self.refuse(failures::kubelet_not_restarted(name, why, &error));
@@ -312,7 +325,12 @@ impl<'a> Driver<'a> {
             Fault::TimedOut(Waiting::Probe) => {
                 seen.containers().find(|container| Some(&container.id) == unready)
             }
-            _ => seen.containers().filter(|it| it.has_exited()).max_by_key(|it| it.created),
+            _ => seen
+                .pods()
+                .iter()
+                .flat_map(Pod::housed)
+                .filter(|it| it.has_exited())
+                .max_by_key(|it| it.created),
         };
         if let Some(container) = suspect
             && let Some(witness) = limit.bound(self.witness(container)).await
@@ -351,6 +369,35 @@ impl<'a> Driver<'a> {
     }
 }
 
+/// Whether a kubelet that starts now must first get a client certificate from the API.
+fn lacks_certificate(kubelet: &Kubelet) -> bool {
+    const CURRENT: &str = "kubelet-client-current.pem";
+    let Some(kubeconfig) = &kubelet.kubeconfig else { return false };
+    let Ok(settings) = task::file::read_text(kubeconfig, PEM_LIMIT) else { return true };
+    let chain = Certificate::from_file(&kubelet.cert_dir.join(CURRENT)).unwrap_or_default();
+    settings.contains(CURRENT) && chain.first().is_none_or(|own| own.not_after < jiff::Timestamp::now())
+}
+
 fn short_ids(ids: &[String]) -> String {
     text::listing(ids.iter().map(|id| short_id(id)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_kubelet_lacks_the_certificate_that_its_kubeconfig_needs() {
+        let folder = tempfile::tempdir().unwrap();
+        let kubeconfig = folder.path().join("kubelet.conf");
+        let standalone = Kubelet { cert_dir: folder.path().into(), ..Kubelet::default() };
+        let kubelet = Kubelet { kubeconfig: Some(kubeconfig.clone()), ..standalone.clone() };
+        assert!(!lacks_certificate(&standalone) && lacks_certificate(&kubelet));
+        for (user, expected) in
+            [("client-certificate: /pki/kubelet-client-current.pem", true), ("token: a", false)]
+        {
+            std::fs::write(&kubeconfig, user).unwrap();
+            assert_eq!(lacks_certificate(&kubelet), expected, "{user}");
+        }
+    }
 }

@@ -197,6 +197,14 @@ pub fn kubelet_not_restarted(name: &str, why: &str, error: &KubeletError) -> Fai
     Failure::new(Cause::KubeletStuck, msg)
 }
 
+pub fn kubelet_without_certificate(name: &str) -> Failure {
+    let msg = format!(
+        "The kubelet does not start {name}, and was not restarted: its client certificate is gone or has \
+         expired, so it might not come back. Read its log, and renew the certificate."
+    );
+    Failure::new(Cause::KubeletStuck, msg)
+}
+
 fn kubelet_state(kubelet: &Kubelet) -> &'static str {
     match kubelet.process {
         Some(_) => "the kubelet has not finished starting, as when it waits for its client certificate",

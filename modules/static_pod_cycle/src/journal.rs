@@ -36,6 +36,8 @@ pub struct Change {
     pub to: Vec<Digest>,
     /// Whether a later run that brings no manifest of its own may undo it.
     pub rollback: bool,
+    /// In seconds since the Unix epoch.
+    pub opened_at: u64,
 }
 
 /// A manifest that was saved before it was replaced.
@@ -108,7 +110,10 @@ mod tests {
         assert_eq!(known.document, Digest::of(b"document"));
         assert_eq!(known.essentials, Digest::of(b"essentials"));
         let from = Backup { file: Digest::of(b"old"), healthy: true };
-        assert_eq!(journal.change, Some(Change { from, to: vec![Digest::of(b"new")], rollback: true }));
+        assert_eq!(
+            journal.change,
+            Some(Change { from, to: vec![Digest::of(b"new")], rollback: true, opened_at: 1_790_000_000 })
+        );
         assert_eq!(journal.to_bytes(), VERSION_1);
     }
 

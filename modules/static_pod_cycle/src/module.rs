@@ -5,6 +5,7 @@ use std::time::Duration;
 use node::kubelet::Kubelet;
 use node::manifest::ManifestFile;
 use node::runtime::Runtime;
+use node::systemd;
 use task::{Args, Cause, Deadline, Failure, Module, Outcome, Run, Spec, text};
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -77,10 +78,21 @@ impl Module for MasterRestart {
             );
             return Outcome { verdict: Ok(notice), results: Results::default() };
         }
-        if kubelet.process.is_none() {
+        if is_stopped(&kubelet).await {
             options.goal = Goal::Interrupted;
         }
         StaticPodCycle::run(options, run).await
+    }
+}
+
+/// Not merely between two starts.
+async fn is_stopped(kubelet: &Kubelet) -> bool {
+    match (&kubelet.process, &kubelet.unit) {
+        (Some(_), _) => false,
+        (None, Some(unit)) => systemd::state(unit)
+            .await
+            .is_ok_and(|state| state.starts_with("inactive") || state.starts_with("failed")),
+        (None, None) => true,
     }
 }
 
@@ -243,14 +255,22 @@ impl Session<'_> {
         }
         if !needs.is_empty() {
             let sandbox_image = host.runtime.sandbox_image(host.kubelet).await;
-            needs.extend(sandbox_image.unwrap_or_default().map(Need::present));
+            match sandbox_image.unwrap_or_default() {
+                Some(image) => needs.push(Need::present(image)),
+                None => run.note("the sandbox image is not known, so only extra_images can check it"),
+            }
         }
         needs.extend(options.extra_images.iter().map(Need::present));
         let puller = Puller { runtime: &host.runtime, kubelet: host.kubelet, options, run };
         let deadline = puller.provide(needs, deadline).await?;
 
-        for job in jobs {
-            job.carry_out(&host, deadline, self.results).await?;
+        // etcd stops last, but its refusal must come before the API is stopped.
+        let mut turns = Vec::new();
+        for job in &jobs {
+            turns.push(job.turn(&host, options.goal == Goal::Stopped && jobs.len() > 1, deadline).await?);
+        }
+        for (job, turn) in jobs.into_iter().zip(turns) {
+            job.carry_out(&host, turn, deadline, self.results).await?;
         }
         if options.goal == Goal::Stopped && options.names.iter().any(|name| name == ALL) {
             host.warn_of_orphans(targets).await;

@@ -228,6 +228,7 @@ fn observed(container: &runtime::Container, status: &ContainerStatus) -> decide:
     decide::Container {
         id: container.id.clone(),
         name: container.name.clone(),
+        sandbox: container.sandbox_id.clone(),
         state,
         created: time(status.created),
     }

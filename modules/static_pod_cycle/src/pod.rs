@@ -86,6 +86,23 @@ impl<'a> Job<'a> {
         })
     }
 
+    /// A turn at etcd. With `now`, it is waited for here if this pod is a running member.
+    pub async fn turn<'h>(
+        &self,
+        host: &'h Host<'h>,
+        now: bool,
+        deadline: Deadline,
+    ) -> Result<Turn<'h>, Failure> {
+        let mut turn = Turn::new(self.running_manifest(), host);
+        if now
+            && self.rules(host).guards_quorum
+            && first_look(&mut self.observer(host), host, deadline).await?.anything_runs()
+        {
+            turn.await_turn(deadline).await?;
+        }
+        Ok(turn)
+    }
+
     /// All that `started` does when it is not to wait and has no new manifest.
     pub fn put_in_place(self, run: &Run, results: &mut Results) -> Result<(), Failure> {
         let changed = self.tidy(run)? | self.unpark(run, results)? | self.was_brought_back;
@@ -93,9 +110,10 @@ impl<'a> Job<'a> {
         Ok(())
     }
 
-    pub async fn carry_out(
+    pub async fn carry_out<'h>(
         self,
-        host: &Host<'_>,
+        host: &'h Host<'h>,
+        turn: Turn<'h>,
         deadline: Deadline,
         results: &mut Results,
     ) -> Result<(), Failure> {
@@ -125,10 +143,10 @@ impl<'a> Job<'a> {
                 (previous.backup.clone(), file.as_ref().map(|file| file.bytes.clone()).unwrap_or_default())
             });
             let cycle = Cycle::new(plan, self.journal.clone(), &seen, end);
-            Driver::new(host, &self, observer, previous).drive(cycle, seen).await
+            Driver::new(host, &self, observer, turn, previous).drive(cycle, seen).await
         } else {
             let (grace, parks) = (self.target.wanted.manifest.grace_period, options.goal == Goal::Stopped);
-            Driver::new(host, &self, observer, None)
+            Driver::new(host, &self, observer, turn, None)
                 .drive(Halt::new(rules, grace, parks, seen.now, end), seen)
                 .await
         };
@@ -168,7 +186,7 @@ impl<'a> Job<'a> {
             }
         };
         if changes && self.rules(host).guards_quorum && seen.anything_runs() {
-            Turn::new(self.running_manifest(), host).foresee(deadline).await?;
+            Turn::new(self.running_manifest(), host).await_turn(deadline).await?;
         }
         result.changed |= changes;
         if !changes {
@@ -205,6 +223,7 @@ impl<'a> Job<'a> {
             None => false,
         };
         let request = Request {
+            now: seen.now,
             wanted: revision(&self.target.wanted.bytes, &self.target.wanted.manifest),
             brings_manifest: host.options.source.is_some(),
             current: self.target.current.as_ref().map(stored),

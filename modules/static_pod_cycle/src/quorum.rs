@@ -10,7 +10,7 @@ use crate::pod::Host;
 
 /// An election takes OpenShift 3's etcd up to 5 s, and a split vote takes another.
 const LONGEST_ELECTION: Duration = Duration::from_secs(15);
-/// Only check mode waits here, for a verdict that lasts.
+/// Each try asks every member.
 const RETRY: Duration = Duration::from_millis(500);
 
 pub struct Turn<'a> {
@@ -49,12 +49,14 @@ impl<'a> Turn<'a> {
         self.is_hopeless
     }
 
-    /// What [`Self::take`] would come to, without the lock.
-    pub async fn foresee(mut self, deadline: Deadline) -> Result<(), Failure> {
+    /// Tries until the deadline. In check mode it only asks, and takes no lock.
+    pub async fn await_turn(&mut self, deadline: Deadline) -> Result<(), Failure> {
         loop {
-            match self.judge().await {
+            let verdict =
+                if self.host.run.check_mode() { self.judge().await.map(drop) } else { self.take().await };
+            match verdict {
                 Err(_) if !self.is_hopeless && !deadline.has_passed() => deadline.sleep(RETRY).await,
-                verdict => return verdict.map(drop),
+                verdict => return verdict,
             }
         }
     }

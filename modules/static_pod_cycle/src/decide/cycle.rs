@@ -3,7 +3,7 @@
 use super::launch::{Aim, Launch};
 use super::step::Clearance;
 use super::{
-    Answer, Ending, Fault, Observation, Plan, Procedure, Revision, Rollback, Step, Stuck, Time, Undo,
+    Answer, Ending, Fault, Observation, Plan, Pod, Procedure, Revision, Rollback, Step, Stuck, Time, Undo,
     Waiting, wanted_pod,
 };
 use crate::fingerprint::Difference;
@@ -110,16 +110,18 @@ impl Cycle {
         let previous = self
             .previous()
             .filter(|previous| previous.fingerprint.file != self.plan.wanted.fingerprint.file)?;
-        let is_from_previous = |uid: &str| {
-            let known = self.journal.manifest_of(uid);
-            known.is_some_and(|known| known.difference(&previous.fingerprint) == Difference::None)
-        };
+
         let is_allowed = match self.plan.rollback {
             Rollback::Never => false,
-            Rollback::IfUnstarted => seen.pods().iter().any(|pod| pod.runs() && is_from_previous(&pod.uid)),
+            Rollback::IfUnstarted => seen.pods().iter().any(|pod| pod.runs() && self.is_from_previous(pod)),
             Rollback::Always => true,
         };
         is_allowed.then_some(previous)
+    }
+
+    fn is_from_previous(&self, pod: &Pod) -> bool {
+        let manifests = self.journal.manifest_of(&pod.uid).zip(self.previous());
+        manifests.is_some_and(|(known, previous)| known.difference(&previous.fingerprint) == Difference::None)
     }
 
     fn previous(&self) -> Option<&Revision> {
@@ -207,6 +209,10 @@ impl Procedure for Cycle {
             (Phase::Restoring { .. }, _) => self.journal_to_save().unwrap_or(Step::Restore),
             (Phase::Closing(ending), _) => self.journal_to_save().unwrap_or(Step::End(*ending)),
         };
+        if step == Step::Restore && seen.pods().iter().all(|pod| !pod.runs() || self.is_from_previous(pod)) {
+            // It stops nothing.
+            return step;
+        }
         self.clearance.guard(step, seen).until(self.deadline, seen.now)
     }
 

@@ -40,6 +40,7 @@ pub struct Pod {
 pub struct Container {
     pub id: String,
     pub name: String,
+    pub sandbox: String,
     pub state: State,
     pub created: Time,
 }
@@ -90,6 +91,11 @@ impl Pod {
 
     pub fn runs(&self) -> bool {
         self.running().next().is_some()
+    }
+
+    /// The containers that were not cut down, or kept from starting, by the end of their sandbox.
+    pub fn housed(&self) -> impl Iterator<Item = &Container> {
+        self.containers.iter().filter(|container| self.ready_sandboxes.contains(&container.sandbox))
     }
 
     /// Whether it is more than the remains of a pod that was stopped.

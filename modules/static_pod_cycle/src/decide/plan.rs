@@ -2,8 +2,13 @@
 
 use std::time::Duration;
 
+use super::Time;
 use crate::fingerprint::{Digest, Fingerprint};
 use crate::journal::{Backup, Change, Journal};
+
+/// A manifest that has been in place this long has worked, whether or not a run saw it. Undoing
+/// it over a later outage would be a downgrade that nobody asked for.
+const CHANGE_LASTS: Duration = Duration::from_secs(24 * 3600);
 
 /// A valid manifest, as far as decisions need it.
 #[derive(Clone, Debug)]
@@ -40,6 +45,7 @@ pub enum Rollback {
 /// What the user asks for, and what is there now.
 #[derive(Clone, Debug)]
 pub struct Request {
+    pub now: Time,
     pub wanted: Revision,
     /// Whether the wanted manifest came with the request, and not from the folder.
     pub brings_manifest: bool,
@@ -93,6 +99,8 @@ impl Plan {
         let previous = previous(&request, journal, saved);
         let rollback = rollback(&request, journal, previous.as_ref());
         let wanted = &request.wanted.fingerprint.file;
+        let is_in_place = request.current.as_ref().is_some_and(|current| current.digest == *wanted);
+        let continued = journal.change.as_ref().filter(|_| is_in_place);
         let change = previous.as_ref().map(|previous| {
             let current = request.current.iter().map(|current| &current.digest);
             let failed = current.filter(|current| **current != previous.backup.file && *current != wanted);
@@ -100,6 +108,7 @@ impl Plan {
                 from: previous.backup.clone(),
                 to: failed.chain([wanted]).cloned().collect(),
                 rollback: request.rules.wait && rollback != Rollback::Never,
+                opened_at: continued.map_or(request.now.as_secs(), |change| change.opened_at),
             }
         });
         let Request { wanted, current, is_parked, restart, rules, .. } = request;
@@ -119,8 +128,10 @@ impl Plan {
 
 fn previous(request: &Request, journal: &Journal, saved: Option<Stored>) -> Option<Previous> {
     let current = request.current.as_ref()?;
-    let change = journal.change.as_ref();
-    // A change is over once its pod is healthy, so that a failure months later undoes nothing.
+    let is_recent =
+        |change: &&Change| request.now.saturating_sub(Duration::from_secs(change.opened_at)) < CHANGE_LASTS;
+    let change = journal.change.as_ref().filter(|change| is_recent(change) || request.rollback == Some(true));
+    // A change is over once its pod is healthy.
     if let (Some(change), Some(saved), false) = (change, saved, request.is_healthy)
         && change.to.contains(&current.digest)
         && change.from.file == saved.digest

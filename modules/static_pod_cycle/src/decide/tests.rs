@@ -14,8 +14,14 @@ fn names(text: &str) -> Vec<String> {
     text.split(' ').map(String::from).collect()
 }
 
-fn container(id: &str, state: State) -> Container {
-    Container { id: id.into(), name: "main".into(), state, created: LONG_AGO + GRACE }
+fn container(id: &str, state: State, text: Text) -> Container {
+    Container {
+        id: id.into(),
+        name: "main".into(),
+        sandbox: format!("{text:?}-sandbox"),
+        state,
+        created: LONG_AGO + GRACE,
+    }
 }
 
 fn pod(text: Text, containers: &[(&str, State)]) -> Pod {
@@ -24,7 +30,7 @@ fn pod(text: Text, containers: &[(&str, State)]) -> Pod {
         read_at: if text == Text::Old { LONG_AGO } else { START + GRACE },
         resembles: vec![text.digest()],
         ready_sandboxes: vec![format!("{text:?}-sandbox")],
-        containers: containers.iter().map(|(id, state)| container(id, *state)).collect(),
+        containers: containers.iter().map(|(id, state)| container(id, *state, text)).collect(),
     }
 }
 
@@ -34,6 +40,7 @@ fn old_pod() -> Pod {
 
 fn request(wanted: Text) -> Request {
     Request {
+        now: START,
         wanted: wanted.revision(),
         brings_manifest: wanted != Text::Old,
         current: Some(Text::Old.stored()),
@@ -139,7 +146,12 @@ fn a_pod_is_known_from_the_journal_else_by_its_age_and_its_looks() {
 }
 
 fn change(from: Text, to: Text, rollback: bool) -> Change {
-    Change { from: Backup { file: from.digest(), healthy: true }, to: vec![to.digest()], rollback }
+    Change {
+        from: Backup { file: from.digest(), healthy: true },
+        to: vec![to.digest()],
+        rollback,
+        opened_at: START.as_secs(),
+    }
 }
 
 #[test]
@@ -166,6 +178,39 @@ fn an_unfinished_change_is_undone_only_while_it_is_the_one_that_fails() {
         let way_back = plan.previous.filter(|_| plan.rollback == Rollback::Always).map(|it| it.backup.file);
         assert_eq!(way_back, expected.map(Text::digest), "{current:?} {brought:?} {is_healthy} {may_undo}");
     }
+}
+
+#[test]
+fn a_change_that_is_a_day_old_is_undone_only_on_request() {
+    let mut journal = Journal::default();
+    journal.change = Some(change(Text::Old, Text::New, true));
+    for (hours, rollback, expected) in [(23, None, true), (25, None, false), (25, Some(true), true)] {
+        let (now, current) = (START + Duration::from_hours(hours), Some(Text::New.stored()));
+        let request = Request { now, current, rollback, is_healthy: false, ..request(Text::New) };
+        let plan = Plan::new(request, &journal, Some(Text::Old.stored()));
+        assert_eq!(plan.previous.is_some(), expected, "{hours} {rollback:?}");
+        assert_eq!(plan.change, journal.change.clone().filter(|_| expected));
+    }
+}
+
+#[test]
+fn a_pod_that_may_be_the_wanted_one_is_renewed_only_after_the_kubelet_has_read_the_folder_anew() {
+    let mut scene = placed(request(Text::Spelled));
+    let alike = Pod { resembles: vec![Text::Spelled.digest()], ..old_pod() };
+    assert_eq!(scene.with(vec![alike]).kubelet(1, Contact::Reached).after(35).step(), Step::RestartKubelet);
+    assert_eq!(scene.step(), Step::Wait(Waiting::KubeletReturn));
+    assert_eq!(scene.kubelet(2, Contact::Reached).after(29).step(), Step::Wait(Waiting::Start));
+    assert_eq!(scene.after(1).step(), Step::Retire(names("old"), GRACE));
+}
+
+#[test]
+fn putting_back_the_manifest_of_a_member_that_never_stopped_needs_no_quorum() {
+    let mut scene =
+        scene(Request { rules: Rules { may_restart_kubelet: false, ..RULES }, ..request(Text::New) });
+    while scene.step() != Step::Place {}
+    scene.seen.manifest = Some(ManifestState { digest: Text::New.digest(), changed: START });
+    assert_eq!(scene.after(35).step(), Step::GiveUp(Fault::Stuck(Stuck::RestartForbidden)));
+    assert_eq!(scene.step(), Step::Restore);
 }
 
 #[test]
@@ -238,6 +283,14 @@ fn exits_beside_the_old_pod_do_not_count() {
     assert_eq!(scene.crashed(Text::New, "a b c").step(), Step::Retire(names("a b c"), Duration::ZERO));
     assert_eq!(scene.with(vec![pod(Text::New, &[])]).step(), Step::Wait(Waiting::Start));
     assert_eq!(scene.after(4).step(), Step::StopSandboxes(names("New-sandbox")));
+}
+
+#[test]
+fn a_start_that_was_cut_short_with_its_sandbox_does_not_count() {
+    let mut scene = placed(request(Text::New));
+    scene.crashed(Text::New, "a b").step();
+    let cut_short = Pod { ready_sandboxes: names("next"), ..pod(Text::New, &[("c", State::Exited(128))]) };
+    assert_eq!(scene.with(vec![cut_short]).step(), Step::Retire(names("c"), Duration::ZERO));
 }
 
 #[test]

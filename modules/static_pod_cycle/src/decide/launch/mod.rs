@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use super::observation::ids;
 use super::origin::ranked;
-use super::{Answer, Contact, Container, Observation, Origin, Pod, Revision, Rules, State, Step, Time};
+use super::{Answer, Container, Observation, Origin, Pod, Revision, Rules, State, Step, Time};
 use crate::journal::Journal;
 
 /// A kubelet that acts on a changed file at all has done so by now: it uses inotify.
@@ -54,6 +54,7 @@ pub(super) struct Launch {
     begun_at: Option<Time>,
     last_activity: Time,
     owes_nudge: bool,
+    nudges: u32,
     passing: Option<Passing>,
 }
 
@@ -103,6 +104,7 @@ impl Launch {
             begun_at: None,
             last_activity: now,
             owes_nudge: false,
+            nudges: 0,
             passing: None,
         }
     }
@@ -143,7 +145,7 @@ impl Launch {
             if has_running_rival || self.had_running_rival {
                 self.excused.extend(ids(&pod.containers));
             }
-            for container in &pod.containers {
+            for container in pod.housed() {
                 if self.has_failed(container) && !self.excused.contains(&container.id) {
                     let exit = Exit { name: container.name.clone(), seen_at: seen.now };
                     self.exits.entry(container.id.clone()).or_insert(exit);
@@ -175,7 +177,10 @@ impl Launch {
             (Step::Diagnose, _) => self.is_to_blame = true,
             (Step::RestartKubelet, _) => self.restarted_kubelet = seen.kubelet.map(|kubelet| kubelet.pid),
             (Step::Retire(..), _) => (self.owes_nudge, self.last_activity) = (true, now),
-            (Step::StopSandboxes(_), _) => (self.owes_nudge, self.last_activity) = (false, now),
+            (Step::StopSandboxes(_), _) => {
+                self.nudges += u32::from(seen.pods().iter().filter(|pod| pod.is_live()).count() == 1);
+                (self.owes_nudge, self.last_activity) = (false, now);
+            }
             _ => {}
         }
     }
@@ -189,11 +194,12 @@ impl Launch {
         Field { wanted, rivals: pods }
     }
 
-    /// A doubtful pod that a kubelet in working order has left alone: it sees no difference.
+    /// A doubtful pod that a restarted kubelet has left alone: it sees no difference.
     fn adoptable<'a>(&mut self, seen: &'a Observation, journal: &Journal) -> Option<&'a Pod> {
         let field = self.field(seen, journal);
         let (pod, _) = field.rivals.iter().rfind(|(_, origin)| *origin == Origin::Doubtful)?;
-        let has_read_manifest = self.has_restarted_kubelet() || seen.contact() == Contact::Reached;
+        // A kubelet without a rescan also leaves the pod alone when it rejects the new file.
+        let has_read_manifest = self.has_restarted_kubelet();
         let has_had_time = seen.now >= self.last_activity + self.patience(&field, seen);
         if field.wanted.is_some() || !has_read_manifest || !has_had_time {
             return None;

@@ -150,7 +150,9 @@ impl Launch {
         // A run that was killed may have removed containers too.
         let may_back_off =
             self.owes_nudge || pod.ready_sandboxes.iter().any(|id| self.inherited.contains(id));
-        if is_idle && may_back_off && seen.now >= self.last_activity + NUDGE_AFTER {
+        // On a slow host a nudge can cut a start short, so each leaves more time than the last.
+        let pause = NUDGE_AFTER * (1 + self.nudges);
+        if is_idle && may_back_off && seen.now >= self.last_activity + pause {
             // A removal alone does not make the kubelet look at the pod again. This does.
             return Some(Step::StopSandboxes(pod.ready_sandboxes.clone()));
         }

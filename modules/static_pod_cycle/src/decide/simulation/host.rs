@@ -327,7 +327,14 @@ impl Host {
         }
         pod.containers.drain(..pod.containers.len().saturating_sub(1));
         let id = format!("container-{}", self.last_id);
-        pod.containers.push(Container { id, name: "main".into(), state: State::Running, created: self.now });
+        let sandbox = pod.sandbox.clone().unwrap_or_default();
+        pod.containers.push(Container {
+            id,
+            name: "main".into(),
+            sandbox,
+            state: State::Running,
+            created: self.now,
+        });
     }
 }
 

@@ -37,6 +37,7 @@ impl<'a> Operator<'a> {
         let has_own_pod =
             wanted_pod(&seen, &current.revision().fingerprint, &journal).is_some_and(|(pod, _)| pod.runs());
         let request = Request {
+            now: seen.now,
             wanted: content.unwrap_or(current).revision(),
             brings_manifest: content.is_some(),
             current: Some(current.stored()),
