@@ -63,6 +63,10 @@ argument_specs:
         description: Seconds that new containers must stay up and pass their probes.
         type: int
         default: 2
+      holdfast_pull_timeout:
+        description: Seconds for pulling images, beside C(holdfast_pod_timeout).
+        type: int
+        default: 600
       holdfast_restart_dnsmasq:
         description: Restart dnsmasq on a master whose API is down because etcd's name does not resolve.
         type: bool

@@ -59,6 +59,7 @@
             units_tried: "{{ holdfast_units }}"
             # A kubelet that waits for its certificate is "activating".
             running: "{{ holdfast_found.kubelet_state in ['active', 'activating', 'reloading'] }}"
+            starting: "{{ holdfast_found.kubelet_state == 'activating' }}"
             disabled: "{{ holdfast_found.kubelet_enabled == 'disabled' }}"
             client_certificate: "{{ holdfast_found.client_certificate }}"
             serving_certificate: "{{ holdfast_found.serving_certificate }}"

@@ -12,6 +12,7 @@
     manifest_dir: "{{ holdfast_host.paths.manifest_dir }}"
     runtime_endpoint: "{{ holdfast_runtime_endpoint | default(omit, true) }}"
     timeout: "{{ holdfast_pod_timeout }}"
+    pull_timeout: "{{ holdfast_pull_timeout }}"
     stable_for: "{{ holdfast_pod_stable_for }}"
   register: holdfast_upgrade_images_result
 

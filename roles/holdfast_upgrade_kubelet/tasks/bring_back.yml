@@ -17,4 +17,5 @@
         manifest_dir: "{{ holdfast_manifest_dir | default(omit, true) }}"
         runtime_endpoint: "{{ holdfast_runtime_endpoint | default(omit, true) }}"
         timeout: "{{ holdfast_pod_timeout }}"
+        pull_timeout: "{{ holdfast_pull_timeout }}"
         stable_for: "{{ holdfast_pod_stable_for }}"

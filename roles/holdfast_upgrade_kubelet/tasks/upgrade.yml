@@ -9,6 +9,7 @@
     manifest_dir: "{{ holdfast_manifest_dir | default(omit, true) }}"
     runtime_endpoint: "{{ holdfast_runtime_endpoint | default(omit, true) }}"
     timeout: "{{ holdfast_pod_timeout }}"
+    pull_timeout: "{{ holdfast_pull_timeout }}"
 
 - name: Report the upgrade that would be made
   ansible.builtin.debug:
