@@ -44,6 +44,9 @@ pub fn judge(evidence: &Evidence) -> Vec<Verdict> {
 }
 
 fn sandbox_image(evidence: &Evidence) -> Option<Verdict> {
+    // While every pod runs, it may merely have been collected, to be pulled when it is needed.
+    let mut workloads = evidence.pods.iter().flat_map(|pod| &pod.workloads);
+    workloads.find(|workload| !workload.runs_once && workload.running().is_none())?;
     let image = evidence.missing_sandbox_image.as_ref()?;
     let summary = format!("The sandbox image {image}, which every new pod needs, is not on this host.");
     let verdict = Verdict::new(Code::ImageMissing, Layer::Runtime, summary, PULL_REMEDY);

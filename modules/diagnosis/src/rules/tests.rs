@@ -229,7 +229,7 @@ fn check(explains_outage: bool, rows: &[(Fault, &str, &str)]) {
 #[test]
 #[rustfmt::skip]
 fn what_is_harmless_yields_nothing() {
-    let harmless: [Fault; 9] = [
+    let harmless: [Fault; 10] = [
         |_| {},
         |e| workload(e, API).last_exit = Some(Exit { log: lines("Error: unknown flag: --old"), ..Default::default() }),
         |e| workload(e, ETCD).recent_log = lines(SLOW_SYNC),
@@ -238,6 +238,7 @@ fn what_is_harmless_yields_nothing() {
         |e| e.api.servers[0].addresses = Ok(vec!["fe80::1".parse().unwrap(), [10, 0, 0, 1].into()]),
         |e| e.folder.parked.push(manifest("etcd.yaml", "etcd")),
         |e| mend_api_manifest(e, 20),
+        |e| e.missing_sandbox_image = Some("pod:2".into()),
         |e| { exit(e, CONTROLLERS, 0, ""); e.pods[CONTROLLERS].manifest.restart_policy = "OnFailure".into() },
     ];
     for (row, fault) in harmless.into_iter().enumerate() {

@@ -1,10 +1,13 @@
 //! What a member's settings say of where it serves and whom it lets in.
 
+use std::net::SocketAddr;
 use std::path::PathBuf;
 
 pub use crate::settings::Settings;
 
 const DEFAULT_CLIENT_URL: &str = "http://localhost:2379";
+
+const DEFAULT_PEER_PORT: u16 = 2380;
 
 impl Settings {
     /// The URLs at which this host can reach the member, those that need no name lookup first.
@@ -22,6 +25,18 @@ impl Settings {
             }
         }
         urls
+    }
+
+    /// Whether this socket is where the member listens for its peers, as far as the settings tell.
+    pub(super) fn is_peer_socket(&self, socket: SocketAddr) -> bool {
+        let mut known =
+            self.list("listen-peer-urls").filter_map(|url| url.rsplit('/').next()?.parse().ok()).peekable();
+        match known.peek() {
+            Some(_) => known.any(|own: SocketAddr| {
+                own == socket || own.ip().is_unspecified() && own.port() == socket.port()
+            }),
+            None => socket.port() == DEFAULT_PEER_PORT,
+        }
     }
 
     /// Where the members that the cluster began with probably serve, for when this one cannot be asked.
@@ -97,6 +112,17 @@ mod tests {
         assert_eq!(settings.founders_urls(), ["https://[2001:db8::2]:2379"]);
         let pairs = [(file("peer.crt"), file("peer.key")), (file("server.crt"), file("server.key"))];
         assert_eq!(settings.client_credentials(), pairs);
+    }
+
+    #[test]
+    fn the_peer_socket_is_the_configured_one_or_else_any_on_the_usual_port() {
+        let sockets =
+            ["192.0.2.1:2380", "192.0.2.2:2380", "192.0.2.1:7001"].map(|socket| socket.parse().unwrap());
+        let fits =
+            |flag| sockets.map(|socket| settings(Path::new("/none"), &["etcd", flag]).is_peer_socket(socket));
+        assert_eq!(fits("--listen-peer-urls=https://192.0.2.1:2380"), [true, false, false]);
+        assert_eq!(fits("--listen-peer-urls=https://0.0.0.0:7001"), [false, false, true]);
+        assert_eq!(fits("--debug"), [true, true, false]);
     }
 
     #[test]

@@ -4,6 +4,7 @@ use futures_util::future::join_all;
 
 use super::messages::{Empty, ListedMember, MemberListReply};
 use super::{Client, EtcdError, LOCK_KEY, Settings};
+use crate::sockets::{Listener, listeners};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Health {
@@ -158,6 +159,12 @@ impl Member {
         let mut examination = examine(client, &self.settings.own_urls(), None).await;
         if examination.health == Health::Down && !self.settings.is_on_host_network() {
             examination.health = Health::Unknown("it is not on the host's network".into());
+        }
+        // The settings on disk may have been edited since it started, or not be understood.
+        let is_peer_socket = |listener: &Listener| self.settings.is_peer_socket(listener.address);
+        if examination.health == Health::Down && listeners().iter().any(is_peer_socket) {
+            let urls = task::text::listing(self.settings.own_urls());
+            examination.health = Health::Unknown(format!("it serves its peers, but no clients at {urls}"));
         }
         examination
     }

@@ -1,10 +1,10 @@
 //! The kubelet's settings: its flags over its configuration files, or with no kubelet running,
 //! what the usual installers leave on disk.
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use cluster::certificate::Certificate;
 use jiff::SignedDuration;
 use serde_json::Value;
 
@@ -46,23 +46,34 @@ pub(super) fn resolve(flags: Flags, working_dir: &Path, host_name: &str) -> Kube
     };
     let rescan = flag_or_setting("file-check-frequency", "fileCheckFrequency")
         .and_then(|text| Duration::try_from(text.parse::<SignedDuration>().ok()?).ok());
+    let cert_dir = flag_path("cert-dir").unwrap_or("/var/lib/kubelet/pki".into());
+    // A cloud provider names the node as it likes, and only the certificate shows how.
+    let certified = flags.get("cloud-provider").and_then(|_| certified_name(&cert_dir));
+    let node_name = certified.as_deref().or(flags.get("hostname-override")).unwrap_or(host_name);
     Kubelet {
         // Without a trailing slash, so that folders can be named after it.
         manifest_dir: manifest_dir.map(|path| path.components().collect()),
         runtime_endpoint: runtime_endpoint.map(str::to_owned),
-        node_name: flags.get("hostname-override").unwrap_or(host_name).trim().to_lowercase(),
+        node_name: node_name.trim().to_lowercase(),
         root_dir: flag_path("root-dir").unwrap_or("/var/lib/kubelet".into()),
-        cert_dir: flag_path("cert-dir").unwrap_or("/var/lib/kubelet/pki".into()),
+        cert_dir,
         kubeconfig: flag_path("kubeconfig"),
         bootstrap_kubeconfig: flag_path("bootstrap-kubeconfig"),
         sandbox_image: flags.get("pod-infra-container-image").map(str::to_owned),
         file_check_frequency: rescan.filter(|rescan| !rescan.is_zero()).unwrap_or(RESCAN),
         working_dir: working_dir.to_owned(),
-        home: "/root".into(),
+        // Units set no HOME, and then the kubelet looks for `.docker` where it runs.
+        home: working_dir.to_owned(),
         config_file,
         flags,
         ..Kubelet::default()
     }
+}
+
+fn certified_name(cert_dir: &Path) -> Option<String> {
+    let certificates = Certificate::from_file(&cert_dir.join("kubelet-client-current.pem")).ok()?;
+    let mut parts = certificates.first()?.subject.split(", ");
+    parts.find_map(|part| part.strip_prefix("CN=system:node:")).map(str::to_owned)
 }
 
 /// The settings that a stopped kubelet would start with. `root` is `/` outside tests.
@@ -120,10 +131,9 @@ fn openshift_arguments(path: &Path) -> Vec<String> {
     ] {
         arguments.extend(config[key].as_str().map(|value| format!("--{flag}={value}")));
     }
-    let extra: BTreeMap<String, Vec<Value>> =
-        serde_json::from_value(config["kubeletArguments"].clone()).unwrap_or_default();
-    for (flag, values) in extra {
-        arguments.extend(values.iter().filter_map(Value::as_str).map(|value| format!("--{flag}={value}")));
+    for (flag, values) in config["kubeletArguments"].as_object().into_iter().flatten() {
+        let values = values.as_array().into_iter().flatten();
+        arguments.extend(values.filter_map(Value::as_str).map(|value| format!("--{flag}={value}")));
     }
     arguments
 }
@@ -197,7 +207,7 @@ mod tests {
     #[test]
     fn a_stopped_openshift_3_kubelet_is_known_from_its_node_configuration() {
         let config = "masterKubeConfig: node.kubeconfig\nnodeName: Infra\nkubeletArguments:\n  \
-            pod-manifest-path: [/srv/pods]\n  container-runtime: [remote]\n  \
+            node-labels:\n  pod-manifest-path: [/srv/pods]\n  container-runtime: [remote]\n  \
             container-runtime-endpoint: [/var/run/crio/crio.sock]";
         let root = host(&[("etc/origin/node/node-config.yaml", config)]);
         let kubelet = installed(root.path(), "other");
@@ -232,6 +242,16 @@ mod tests {
             installed(root.path(), "w").kubeconfig,
             Some(root.path().join("var/lib/kubelet/kubeconfig"))
         );
+    }
+
+    #[test]
+    fn under_a_cloud_provider_the_certificate_names_the_node() {
+        let mut params = rcgen::CertificateParams::default();
+        params.distinguished_name.push(rcgen::DnType::CommonName, "system:node:prod-master-0");
+        let pem = params.self_signed(&rcgen::KeyPair::generate().unwrap()).unwrap().pem();
+        let root = host(&[("pki/kubelet-client-current.pem", &pem)]);
+        let name = |flag| resolve(Flags::parse(&["--cert-dir=pki", flag]), root.path(), "master-0").node_name;
+        assert_eq!([name("--cloud-provider=openstack"), name("")], ["prod-master-0", "master-0"]);
     }
 
     #[test]

@@ -1,6 +1,7 @@
 //! The container runtime behind one interface. Each call dials anew, so a runtime that was
 //! restarted needs no reconnecting, and each is bounded in time and size.
 
+mod config_files;
 mod cri;
 mod docker;
 mod engine;
@@ -278,7 +279,10 @@ impl Runtime {
     pub async fn sandbox_image(&self, kubelet: &Kubelet) -> Result<Option<String>> {
         match &self.protocol {
             // The kubelet's flag only keeps an image from garbage collection here.
-            Protocol::Cri(cri) => bounded("its status", CALL_TIMEOUT, cri.sandbox_image()).await,
+            Protocol::Cri(cri) => {
+                let told = bounded("its status", CALL_TIMEOUT, cri.sandbox_image()).await?;
+                Ok(told.or_else(|| config_files::sandbox_image(&self.name, Path::new("/etc"))))
+            }
             Protocol::Docker(_) => Ok(kubelet.sandbox_image.clone()),
         }
     }

@@ -157,7 +157,6 @@ async fn old_cri_o_is_spoken_to_in_v1alpha2() {
     assert!(matches!(runtime.status("gone").await, Err(RuntimeError::NotFound(_))));
     assert_eq!(runtime.remove("gone").await, Ok(()));
     assert_eq!(runtime.image_id("absent").await, Ok(None));
-    assert_eq!(runtime.sandbox_image(&Kubelet::default()).await, Ok(None));
 }
 
 #[tokio::test]
