@@ -174,6 +174,7 @@ def test_the_bundle_holds_what_a_bug_report_needs_and_no_planted_secret(lab, tmp
 
     bundle = tmp_path / "bundle.tar.gz"
     bundle.touch(mode=0o644)
+    report(lab, ["manifest_invalid", "crash_loop"])
     found = report(lab, ["manifest_invalid", "crash_loop"], "--bundle", bundle, "--kubeconfig", tmp_path / "kubeconfig")
     registries.unlink()
     files = contents(bundle)
@@ -198,15 +199,15 @@ def test_the_bundle_holds_what_a_bug_report_needs_and_no_planted_secret(lab, tmp
     assert json.loads(files["report.json"])["findings"] == found["findings"]
 
 
-@pytest.mark.kinds("kubeadm")
-def test_bad_input_exits_with_2_and_loses_nothing(lab, tmp_path):
-    assert lab.cli("doctor", "--manifest-dir", tmp_path / "absent").returncode == 2
-
+def test_bad_input_exits_with_2_and_loses_nothing(holdfast, tmp_path):
     (tmp_path / "kept").write_text("kept")
     (tmp_path / "link").symlink_to("kept")
-    for bundle in ("link", "absent/bundle.tar.gz"):
-        done = lab.cli("doctor", "--bundle", tmp_path / bundle)
+    for option, name, complaint in (
+        ("--manifest-dir", "absent", "No such file"),
+        ("--bundle", "link", "not a regular file"),
+        ("--bundle", "absent/bundle.tar.gz", "its folder does not exist"),
+    ):
+        done = holdfast.cli("doctor", option, tmp_path / name)
         assert done.returncode == 2
-        assert f"cannot write the bundle {tmp_path / bundle}" in done.stderr
-        assert "kubelet" in done.stdout
+        assert complaint in done.stderr
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"kept": "kept", "link": "kept"}

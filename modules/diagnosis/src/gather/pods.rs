@@ -152,6 +152,10 @@ impl Look<'_> {
         );
         let (last_exit, probe) = (last_exit.flatten(), probe.flatten());
         let is_unknown = newest.is_some() && latest.is_none();
+        if is_unknown {
+            self.watch
+                .miss(RUNTIME, format!("a container of {} went while it was looked at", pod.manifest.name));
+        }
         Workload {
             spec: spec.clone(),
             runs_once: false,

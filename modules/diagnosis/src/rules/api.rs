@@ -35,8 +35,10 @@ fn unwell(evidence: &Evidence) -> Option<Verdict> {
         Verdict::new(Code::PostStartHookFailing, Layer::ApiProcess, summary, remedy)
     } else {
         let probe = || Some(workload.probe.as_ref()?.as_ref().err()?.to_string());
+        let closed = || evidence.api.listeners.is_empty().then(|| "it does not listen".to_owned());
         let problem = match checks {
-            [] => complaint.map(ToString::to_string).or_else(probe).filter(|_| !evidence.api_works())?,
+            [] if evidence.api_works() => return None,
+            [] => complaint.map(ToString::to_string).or_else(probe).or_else(closed)?,
             checks => format!("it fails the check {}", text::listing(checks)),
         };
         let summary = format!("The API has run for {age} and is not ready: {problem}.");

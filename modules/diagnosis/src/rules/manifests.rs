@@ -37,7 +37,8 @@ fn shadowed(evidence: &Evidence, twins: &[&ManifestFile]) -> Option<Verdict> {
         manifest.name
     );
     let folder = evidence.folder.path.as_ref()?.display();
-    let remedy = format!("Keep one, and move the rest ({}?) out of {folder}.", text::listing(&names[1..]));
+    let remedy =
+        format!("Move all but one out of {folder}; by the names, that is {}.", text::listing(&names[1..]));
     let paths = twins.iter().map(|file| file.path.display().to_string());
     Some(
         Verdict::new(Code::ManifestShadowed, Layer::OtherPods, summary, remedy)

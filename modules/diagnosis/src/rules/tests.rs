@@ -264,6 +264,7 @@ fn the_root_cause_of_an_outage_comes_before_its_symptoms() {
         (|e| exit(e, API, 1, "Error: open /etc/api.key: no such file"), "crash_loop", "no such file"),
         (|e| exit(e, API, 255, r#"F0101 1:1:1.1 1 hooks.go:188] PostStartHook "ca-registration" failed: timed out"#), "post_start_hook_failing", "ca-registration"),
         (|e| { exit(e, API, 137, ""); workload(e, API).last_exit.as_mut().unwrap().status.reason = "OOMKilled".into() }, "crash_loop", "memory"),
+        (|e| { stop(e, API); workload(e, API).latest = Some(running(ago(1))) }, "api_unhealthy", "does not listen"),
         (|e| exit(e, API, 137, ""), "pod_not_running", "has stopped"),
         (|e| { exit(e, API, 1, ""); workload(e, API).last_exit.as_mut().unwrap().port_holder = Some((8443, Owner { pid: 7, name: "haproxy".into() })) }, "port_taken", "port 8443, which haproxy (process 7)"),
         (|e| { stop(e, API); workload(e, API).image = Image::Absent }, "image_missing", "origin:1 of master-api"),

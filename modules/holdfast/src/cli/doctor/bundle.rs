@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::OpenOptionsExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use diagnosis::Document;
@@ -13,11 +13,20 @@ use flate2::write::GzEncoder;
 const OWNER_ONLY: u32 = 0o600;
 const TOP_FOLDER: &str = "holdfast-doctor";
 
-pub fn write<'a>(path: &Path, documents: impl Iterator<Item = &'a Document>) -> io::Result<()> {
-    // The rename below would replace a device or a link, such as /dev/stdout.
+/// Refuses a hopeless place before anything is gathered.
+pub fn destination(path: &str) -> io::Result<PathBuf> {
+    let path = PathBuf::from(path);
+    // The rename in `write` would replace a device or a link, such as /dev/stdout.
     if path.symlink_metadata().is_ok_and(|existing| !existing.is_file()) {
         return Err(io::Error::other("it exists, and is not a regular file"));
     }
+    if !std::path::absolute(&path)?.parent().is_some_and(Path::is_dir) {
+        return Err(io::Error::other("its folder does not exist"));
+    }
+    Ok(path)
+}
+
+pub fn write<'a>(path: &Path, documents: impl Iterator<Item = &'a Document>) -> io::Result<()> {
     let staged = path.with_file_name(format!(".holdfast-bundle.{}", std::process::id()));
     let file = File::options().write(true).create_new(true).mode(OWNER_ONLY).open(&staged)?;
     let written = pack(file, documents).and_then(|()| fs::rename(&staged, path));

@@ -25,7 +25,7 @@ use super::exit;
 Exits with 0 when nothing was found, 1 when something was, and 2 on bad input.")]
 pub struct Doctor {
     /// Also write logs and configuration, without secrets, to this .tar.gz
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", value_parser = bundle::destination)]
     bundle: Option<PathBuf>,
     /// Print the report as JSON
     #[arg(long)]
