@@ -4,6 +4,7 @@ import base64
 import json
 import os
 import pty
+import shutil
 import stat
 import tarfile
 from pathlib import Path
@@ -54,7 +55,7 @@ def test_a_healthy_master_yields_nothing_and_is_left_as_it_is(lab):
     assert [(check["name"], check["status"]) for check in checked] == [(part, "ok") for part in PARTS]
     assert lab.containers() == before
 
-    assert "✓ static pods   3 of 3 running" in lab.cli("doctor").stdout
+    wait_until(lambda: "✓ static pods   3 of 3 running" in lab.cli("doctor").stdout, "the plain page")
     assert "\x1b[" in on_a_terminal(lab)
     assert "\x1b[" not in on_a_terminal(lab, NO_COLOR="1")
 
@@ -83,8 +84,10 @@ def test_a_runtime_that_hangs_is_a_finding_and_hides_nothing_else(lab):
 
 @pytest.mark.kinds("openshift3")
 def test_without_root_it_says_so_and_blames_nothing(lab):
+    # The checkout may be closed to other users.
+    binary = shutil.copy(lab.binary, lab.dir)
     done = lab.run(
-        "setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", lab.binary, "doctor", "--json", check=False
+        "setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", binary, "doctor", "--json", check=False
     )
     [finding] = json.loads(done.stdout)["findings"]
     assert (finding["code"], finding["remedy"]) == ("evidence_unavailable", "Run as root.")
