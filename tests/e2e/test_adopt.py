@@ -149,6 +149,22 @@ def test_without_a_kubelet_manifests_are_only_copied(lab, playbooks, tmp_path):
     lab.write_manifest(name, original)
 
 
+def test_a_failed_stop_starts_the_pods_again_and_halts_before_the_kubelet_is_touched(lab, tmp_path):
+    checkout = adopt_copy(FIXTURES / "checkout", tmp_path / "checkout")
+    # A real stop takes minutes to fail, so a stand-in for the module does.
+    (checkout / "holdfast.d/holdfast").write_text(
+        "#!/bin/sh\n# WANT_JSON\n"
+        f"""grep -o 'started\\|stopped' "$1" | tee -a {tmp_path}/states | grep -q started && echo '{{}}' ||\n"""
+        """echo '{"failed": true, "msg": "no quorum"}'\n"""
+    )
+    kubelet = lab.pids("kubelet")
+    done = play(lab, checkout / "playbooks/upgrade.yml", "2.7", check=False)
+    assert done.returncode != 0
+    assert "no quorum" in done.stdout.partition("Halt the upgrade")[2]
+    assert (tmp_path / "states").read_text().split() == ["stopped", "started"]
+    assert lab.pids("kubelet") == kubelet
+
+
 def test_the_kubelet_is_upgraded_with_no_pod_running_and_every_manifest_in_place(lab, playbooks, tmp_path):
     package_manager = tmp_path / "package-manager"
     package_manager.write_text(

@@ -112,6 +112,7 @@ def test_changed_tasks(lab: Lab, adopted: Path, tmp_path: Path, path: str) -> No
         for task in new
         if task not in old
     ]
+    lab.run("cp", "/etc/origin/master/ca.crt", "/etc/origin/master/ca-bundle.crt")
     for component in ("api", "controllers", "etcd"):
         manifest = lab.read_manifest(component)
         manifest["spec"]["containers"][0]["image"] = NEXT_IMAGE

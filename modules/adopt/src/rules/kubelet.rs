@@ -11,6 +11,7 @@ use crate::tasks::Task;
 const ON_MASTER: &str = "inventory_hostname in groups.oo_masters_to_config | default([])";
 /// With fewer, stacked etcd has no quorum without this master.
 const HAS_SPARE_MASTERS: &str = "groups.oo_masters_to_config | length >= 3";
+const STOP: &str = "holdfast_stop";
 const OTHER_API: &str = "holdfast_other_api";
 /// Long enough for a load balancer to notice that this master is gone.
 const OTHER_API_TIMEOUT: &str = "60";
@@ -105,25 +106,37 @@ fn cycle_all(
 }
 
 fn stop_pods(task: &Task, needs_api_to_start: bool) -> Verdict {
-    if is_cycle(task.sibling(-1)) {
+    if is_cycle(task.sibling(1)) {
         return Ok(None);
     }
     let guard: &[&str] = if needs_api_to_start { &[HAS_SPARE_MASTERS] } else { &[] };
     let name = "Stop the static pods before the kubelet is upgraded";
-    let mut before = vec![cycle_all(task, name, &[("state", "stopped")], guard)?];
+    let mut stop =
+        on_masters(task, name, "static_pod_cycle", &[("name", "all"), ("state", "stopped")], guard)?;
+    stop.set("register", STOP);
+    stop.set("ignore_errors", "true");
+    let mut before = vec![stop.render()];
+
+    let stop_failed = format!("{STOP} is failed");
+    let mut must_run = stop_failed.clone();
     let mut summary = "stops a master's static pods first";
     if needs_api_to_start {
         summary = "stops a master's static pods first, if other masters keep the API up";
         let name = "See whether other masters can give the new kubelet its certificate";
         let options = [("kubeconfig", ADMIN_KUBECONFIG), ("timeout", OTHER_API_TIMEOUT)];
-        let mut probe = on_masters(task, name, "wait_for_api", &options, guard)?;
+        let stopped = format!("{STOP} is succeeded");
+        let mut probe = on_masters(task, name, "wait_for_api", &options, &[HAS_SPARE_MASTERS, &stopped])?;
         probe.set("register", OTHER_API);
         probe.set("failed_when", "false");
         before.push(probe.render());
-        let name = "Start the static pods again, as the new kubelet will need this API";
-        let unanswered = format!("{OTHER_API}.cause is defined");
-        before.push(cycle_all(task, name, &[("state", "started")], &[&unanswered])?);
+        must_run = format!("{stop_failed} or {OTHER_API}.cause is defined");
     }
+    let name = "Start the static pods again if they cannot stay stopped";
+    before.push(cycle_all(task, name, &[("state", "started")], &[&must_run])?);
+    let message = format!("{{{{ {STOP}.msg }}}}");
+    let name = "Halt the upgrade, as the static pods did not stop";
+    before.push(on_masters(task, name, "fail", &[("msg", &message)], &[&stop_failed])?.render());
+
     let name = "Put the manifests back for the next kubelet";
     let after = cycle_all(task, name, &[("state", "started"), ("wait", "false")], &[])?;
     Ok(Some(Rewrite { summary, edits: vec![task.surround(&before, &[after])] }))
