@@ -27,6 +27,7 @@
   ansible.builtin.fail:
     msg: >-
       {{ holdfast_upgrade_images_failure }}
-      Upgraded before that and rolled back: {{ holdfast_upgrade_images_undo | map(attribute='name') | join(', ') or 'none' }}.
-      Upgraded and left so:
+      Of the components whose upgrade had finished,
+      rolled back: {{ holdfast_upgrade_images_undo | map(attribute='name') | join(', ') or 'none' }};
+      left upgraded:
       {{ holdfast_upgrade_images_done | reject('in', holdfast_upgrade_images_undo) | map(attribute='name') | join(', ') or 'none' }}.

@@ -1,0 +1,77 @@
+"""A master's kubelet needs the API for its certificate, and the API is a static pod of that kubelet."""
+
+import re
+import shutil
+import tarfile
+
+import pytest
+
+from lab import wait_until
+from plays import SHORT_TIMEOUT, codes, kill_kubelet, old_step, play
+
+pytestmark = [pytest.mark.kinds("openshift3"), pytest.mark.minutes(1.5)]
+
+LINK_LOCAL = "fe80::5054:ff:fe12:3456"
+
+
+def resolve_to_link_local_first(lab):
+    lab.path("/etc/host.conf").write_text("multi on\n")
+    lab.path("/etc/hosts").write_text(f"127.0.0.1 localhost\n{LINK_LOCAL} {lab.node}\n{lab.ip} {lab.node}\n")
+
+
+def deadlock(lab):
+    """Without certificate rotation, a kubelet bootstraps before it starts any pod, as OpenShift 3.10's did."""
+    lab.systemctl("stop", lab.layout.kubelet_unit)
+    lab.wipe_certificates()
+    lab.remove_container(lab.containers("api")[0].id)
+    lab.configure_kubelet({"rotateCertificates": False})
+    wait_until(lambda: "connection refused" in lab.journal(lab.layout.kubelet_unit, 5), "the kubelet to miss the API")
+    assert lab.systemctl("is-active", lab.layout.kubelet_unit, check=False).strip() == "activating"
+
+
+def test_the_deadlock_is_explained_and_its_way_out_works(lab, tmp_path):
+    resolve_to_link_local_first(lab)
+    deadlock(lab)
+
+    # The old steps: one says only "timeout", and the other crashes with all its retries unused.
+    assert old_step(lab, "watch_port").failure["msg"] == f"Timeout when waiting for {lab.node}:{lab.port}"
+    poll = old_step(lab, "poll_node")
+    assert "from_json" in poll.failure["msg"]
+    assert "RETRYING" not in poll.output
+
+    # This one meets nothing but failed replies until the deadlock is broken, further down.
+    patient = lab.start_module("wait_for_api", host=lab.node, nodes=[lab.node], stable_for=0)
+
+    failure = play(
+        lab, "wait_for_control_plane", check=False, holdfast_api_host=lab.node, holdfast_wait_timeout=SHORT_TIMEOUT
+    ).failure
+    assert LINK_LOCAL in failure["msg"] and lab.ip in failure["msg"]
+    assert codes(failure)[0] == "kubelet_no_client_certificate"
+    for fact in ("kubelet", "client certificate", "static pod", "another master", "node.kubeconfig"):
+        assert fact in failure["msg"]
+
+    diagnosis = play(lab, "diagnose", check=False, holdfast_diagnose_dest=tmp_path / "bundles")
+    assert "client certificate" in diagnosis.failure["msg"]
+    bundle = tmp_path / "bundles" / f"{lab.node}.tar.gz"
+    assert bundle.stat().st_mode & 0o777 == 0o600
+    with tarfile.open(bundle) as archive:
+        files = {member.name: archive.extractfile(member).read().decode() for member in archive if member.isfile()}
+
+    def gathered(name):
+        return "".join(text for path, text in files.items() if re.search(name, path))
+
+    assert "connection refused" in gathered("logs/kubelet")
+    assert lab.layout.cert_dir in gathered("certificates")
+    assert lab.containers("etcd")[0].id[:12] in gathered("containers")
+
+    assert not lab.containers("api") and not patient.done()
+    kill_kubelet(lab)
+    fresh = lab.make_kubeconfig(f"system:node:{lab.node}", ["system:nodes"])
+    shutil.copy(fresh, lab.path(lab.layout.node_kubeconfig))
+    assert play(lab, "join_nodes").changed
+    assert lab.kubelet_answers()
+
+    # It got through although the name's first address is dead.
+    result = patient.result()
+    assert not result.get("failed"), result
+    assert "refused" in str(result["timeline"])

@@ -1,0 +1,5 @@
+---
+- name: Converge
+  import_playbook: ../../../playbooks/join_nodes.yml
+  vars:
+    holdfast_join_bootstrap_src: /run/bootstrap.conf

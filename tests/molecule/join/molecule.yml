@@ -1,0 +1,4 @@
+---
+# A host that the cluster has never seen joins it.
+scenario:
+  name: join

@@ -1,0 +1,3 @@
+---
+- name: Converge
+  import_playbook: ../../../playbooks/recover_nodes.yml
