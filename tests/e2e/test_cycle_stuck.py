@@ -26,6 +26,7 @@ def test_upgrade_rollback_stop_and_start(bare_lab, restart_kubelet):
         assert (web.answer(), len(web.ids())) == ("2", 1)
         # A kubelet of 1.17 starts the new pod unasked, beside the old one.
         assert lab.kind == "openshift3" or warned(result, REMEDIES[restart_kubelet]) == 1
+        assert restart_kubelet != "never" or not warned(result, "The kubelet would not start")
 
         result = web.cycle(content=web.text(script=CRASH), stable_for=10, **options)
         failed(result, "crash_loop", "code 3", "--no-such-flag", "its pod is ready", changed=True)
@@ -36,7 +37,8 @@ def test_upgrade_rollback_stop_and_start(bare_lab, restart_kubelet):
     assert (web.ids(), web.answer(), web.file.exists()) == ([], None, False)
     succeeded(web.cycle(state="started", **options))
     assert web.answer() == tag
-    assert restart_kubelet != "never" or lab.pid("kubelet") == kubelet
+    # A kubelet of 1.17 that finds no API may end by itself.
+    assert (lab.kind, restart_kubelet) != ("kubeadm", "never") or lab.pid("kubelet") == kubelet
 
 
 def test_a_manifest_that_was_touched_is_told_from_one_that_was_edited(bare_lab):

@@ -77,6 +77,7 @@ impl Cycle {
             needs_health: true,
             is_patient: !previous.as_ref().is_some_and(|previous| previous.backup.healthy),
             was_stuck: false,
+            has_way_back: self.plan.rollback == Rollback::Always && self.previous().is_some(),
         };
         self.phase = Phase::Launching(Launch::new(aim, *rules, seen, now));
     }
@@ -158,6 +159,7 @@ impl Cycle {
             needs_health: !self.was_failing,
             is_patient: true,
             was_stuck,
+            has_way_back: false,
         };
         self.phase = Phase::RollingBack(Launch::new(aim, self.plan.rules, seen, now));
     }

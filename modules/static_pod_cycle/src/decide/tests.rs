@@ -275,6 +275,21 @@ fn a_kubelet_is_stuck_on_its_own_evidence_or_after_rescan_and_grace() {
 }
 
 #[test]
+fn a_new_etcd_gets_time_for_an_api_that_hangs_and_is_not_given_up_with_no_way_back() {
+    let mut request = Request { rules: RULES, ..request(Text::New) };
+    request.wanted.etcd_images = names("etcd:4");
+    let mut scene = scene(request);
+    while scene.step() != Step::Place {}
+    scene.seen.manifest = Some(ManifestState { digest: Text::New.digest(), changed: START });
+    let stopped = Pod { ready_sandboxes: vec![], ..pod(Text::Old, &[("old", State::Exited(0))]) };
+    assert_eq!(scene.with(vec![stopped]).step(), Step::Wait(Waiting::Start));
+    assert_eq!(scene.after(149).step(), Step::Wait(Waiting::Start));
+    assert_eq!(scene.after(1).step(), Step::RestartKubelet);
+    assert_eq!(scene.kubelet(2, Contact::Never).after(149).step(), Step::Wait(Waiting::Start));
+    assert_eq!(scene.after(1).step(), Step::GiveUp(Fault::TimedOut(Waiting::Start)));
+}
+
+#[test]
 fn exits_beside_the_old_pod_do_not_count() {
     let mut scene = placed(request(Text::New));
     let beside = pod(Text::New, &[("a", State::Exited(1)), ("b", State::Exited(1)), ("c", State::Exited(1))]);

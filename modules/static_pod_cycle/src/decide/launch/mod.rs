@@ -27,6 +27,8 @@ pub(super) struct Aim {
     pub is_patient: bool,
     /// Whether the kubelet has already had to be restarted in this cycle.
     pub was_stuck: bool,
+    /// Whether giving up before the deadline would bring another manifest's pod back.
+    pub has_way_back: bool,
 }
 
 #[derive(Clone, Debug)]

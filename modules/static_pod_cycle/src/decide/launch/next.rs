@@ -9,6 +9,9 @@ use crate::journal::Journal;
 
 /// A kubelet that has stopped the old pod, or has just started, may take 15 s more for the new one.
 const SLOW_START: Duration = Duration::from_secs(30);
+/// Before it starts a new pod, the kubelet deletes and creates its mirror pod. An API that has just
+/// lost its only etcd member lets each of the two calls hang for up to 60 s.
+const SLOW_ETCD_START: Duration = Duration::from_secs(150);
 /// The kubelet replaces a container in about a second, unless it saw the exit and is backing off.
 const NUDGE_AFTER: Duration = Duration::from_secs(4);
 /// The kubelet's first back-off. Later ones reach five minutes, and are not waited for.
@@ -163,9 +166,11 @@ impl Launch {
     }
 
     fn await_start(&self, field: &Field, seen: &Observation) -> Step {
+        let has_no_other_hope =
+            self.has_restarted_kubelet() && !self.aim.has_way_back && field.running_rivals().is_empty();
         if !self.has_kubelet(seen) {
             self.await_kubelet()
-        } else if seen.now < self.last_activity + self.patience(field, seen) {
+        } else if has_no_other_hope || seen.now < self.last_activity + self.patience(field, seen) {
             Step::Wait(if self.exits.is_empty() { Waiting::Start } else { Waiting::Crashed })
         } else if self.has_restarted_kubelet() {
             Step::GiveUp(Fault::Stuck(Stuck::DespiteRestart))
@@ -184,7 +189,8 @@ impl Launch {
     pub(super) fn patience(&self, field: &Field, seen: &Observation) -> Duration {
         let is_blocked = field.wanted.is_none() && !field.rivals.is_empty();
         if self.has_restarted_kubelet() || self.kubelet_stopped_rival {
-            SLOW_START
+            let is_etcd_down = self.rules.guards_quorum && field.running_rivals().is_empty();
+            if is_etcd_down { SLOW_ETCD_START } else { SLOW_START }
         } else if is_blocked && self.rules.may_restart_kubelet && self.kubelet_stops_nothing(seen) {
             REACTION
         } else if field.running_rivals().is_empty() {
