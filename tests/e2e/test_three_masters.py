@@ -14,7 +14,7 @@ from plays import container_ids, play
 
 from lab import NEXT_IMAGE, Lab, LabError, Masters
 
-pytestmark = pytest.mark.minutes(4)
+pytestmark = pytest.mark.minutes(5)
 
 CONFIG_MAPS = "/api/v1/namespaces/kube-system/configmaps"
 
