@@ -82,6 +82,11 @@ impl ConnectionOptions {
         Ok(options)
     }
 
+    /// The name or address in `host`, without a URL's other parts.
+    pub fn host_name(&self) -> Option<String> {
+        Some(self.host_address().ok()??.host)
+    }
+
     pub(crate) fn host_address(&self) -> Result<Option<Address>, Failure> {
         let Some(host) = &self.host else { return Ok(None) };
         let address = Address::parse(host)

@@ -7,11 +7,13 @@ mod evidence;
 mod gather;
 mod rules;
 
+use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use cluster::ConnectionOptions;
 use node::manifest::Role;
-use task::{Cause, Failure, Finding, text};
+use task::{Cause, Deadline, Failure, Finding, text};
 
 pub use self::checks::{Check, Status};
 use self::code::Code;
@@ -22,6 +24,8 @@ use self::rules::{Layer, Verdict};
 
 /// The longest that one look takes.
 pub const TIME_LIMIT: Duration = Duration::from_secs(5);
+/// A name that takes longer to resolve is not known to be another host's.
+const LOOKUP_LIMIT: Duration = Duration::from_secs(1);
 
 /// What the caller knows better than the kubelet's settings would tell.
 #[derive(Debug, Clone, Default)]
@@ -72,13 +76,28 @@ impl Diagnosis {
         dossier::collect(&self.evidence, hints).await
     }
 
-    fn explain(&self, mut failure: Failure) -> Failure {
+    async fn after(failure: &Failure, hints: &Hints) -> Self {
+        let after_outage = cluster::is_outage(failure.cause);
+        Self::new(Evidence { after_outage, ..gather::evidence(hints, Scope::MastersOnly).await })
+    }
+
+    /// `asked` holds the addresses of the one server that the user named, if any.
+    fn explain(&self, mut failure: Failure, asked: &[SocketAddr]) -> Failure {
         if !self.evidence.is_master() {
             return failure;
         }
         let host = self.node_name();
         let mut findings = self.findings();
+        // A link-local address is a host's own name gone wrong, not another master.
+        let is_foreign = |address: &SocketAddr| {
+            !self.evidence.is_own(address.ip())
+                && !matches!(address, SocketAddr::V6(v6) if v6.ip().is_unicast_link_local())
+        };
+        let is_elsewhere = !asked.is_empty() && asked.iter().all(is_foreign);
         let addition = match findings.first() {
+            Some(Finding { summary, remedy, .. }) if is_elsewhere && self.explains_outage() => {
+                format!("The API on this host, {host}, is unusable too: {summary} {remedy}")
+            }
             Some(Finding { summary, remedy, .. }) if self.explains_outage() => {
                 format!("Root cause, found on {host}: {summary} {remedy}")
             }
@@ -116,18 +135,25 @@ impl Diagnosis {
     }
 }
 
-/// Adds what this host shows to a failure, if it runs control-plane static pods.
-pub async fn explain(failure: Failure) -> Failure {
-    explain_with(failure, &Hints::default()).await
-}
-
-pub async fn explain_with(failure: Failure, hints: &Hints) -> Failure {
+/// Adds what this host shows to a failure of its own, if it runs control-plane static pods.
+pub async fn explain(failure: Failure, hints: &Hints) -> Failure {
     if failure.cause == Cause::InvalidOptions {
         return failure;
     }
-    let after_outage = cluster::is_outage(failure.cause);
-    let evidence = gather::evidence(hints, Scope::MastersOnly).await;
-    Diagnosis::new(Evidence { after_outage, ..evidence }).explain(failure)
+    Diagnosis::after(&failure, hints).await.explain(failure, &[])
+}
+
+/// The same for a failure to use the API, if that is because the API is down or unhealthy.
+pub async fn explain_outage(failure: Failure, connection: &ConnectionOptions) -> Failure {
+    if !cluster::is_outage(failure.cause) {
+        return failure;
+    }
+    let addresses = async {
+        cluster::dns::resolve(&connection.host_name()?, 0, Deadline::after(LOOKUP_LIMIT)).await.ok()
+    };
+    let hints = Hints::default();
+    let (diagnosis, addresses) = tokio::join!(Diagnosis::after(&failure, &hints), addresses);
+    diagnosis.explain(failure, &addresses.unwrap_or_default())
 }
 
 /// What this pod, named as in its manifest, needs and does not get: etcd, DNS or the API.

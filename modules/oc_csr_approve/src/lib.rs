@@ -50,9 +50,10 @@ impl Module for OcCsrApprove {
     }
 
     async fn run(options: Options, run: &Run) -> Outcome<Results> {
+        let connection = options.connection.clone();
         let Outcome { verdict, results } = session::run(options, run).await;
         let verdict = match verdict {
-            Err(failure) if cluster::is_outage(failure.cause) => Err(diagnosis::explain(failure).await),
+            Err(failure) => Err(diagnosis::explain_outage(failure, &connection).await),
             verdict => verdict,
         };
         Outcome { verdict, results }

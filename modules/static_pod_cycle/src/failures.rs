@@ -170,7 +170,7 @@ pub async fn diagnosed(failure: Failure, options: &Options) -> Failure {
     use Cause::{CrashLoop, KubeletDown, KubeletStuck, ProbeFailed, RuntimeUnreachable};
     match failure.cause {
         CrashLoop | ProbeFailed | KubeletDown | KubeletStuck | RuntimeUnreachable => {
-            diagnosis::explain_with(failure, &hints(options)).await
+            diagnosis::explain(failure, &hints(options)).await
         }
         _ => failure,
     }

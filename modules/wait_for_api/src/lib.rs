@@ -42,8 +42,8 @@ impl Module for WaitForApi {
     async fn run(options: Options, run: &Run) -> Outcome<Results> {
         let mut results = Results::default();
         let verdict = match waiting::wait(&options, run, &mut results).await {
-            Err(failure) if cluster::is_outage(failure.cause) && options.state == options::State::Started => {
-                Err(diagnosis::explain(failure).await)
+            Err(failure) if options.state == options::State::Started => {
+                Err(diagnosis::explain_outage(failure, &options.connection).await)
             }
             verdict => verdict,
         };

@@ -346,13 +346,19 @@ fn a_failure_gains_the_root_cause_or_what_was_looked_at() {
     let mut failure = Failure::new(Cause::Refused, "Refused.");
     failure.findings.push(Finding::new("refused", "", ""));
     let explained = |fault: Fault| {
-        let failure = diagnose(fault).explain(failure.clone());
+        let failure = diagnose(fault).explain(failure.clone(), &[]);
         assert_eq!(failure.cause, Cause::Refused);
         (failure.msg, failure.findings.iter().map(|finding| finding.code).collect::<Vec<_>>())
     };
     let (msg, codes) = explained(bad_flag);
     assert!(msg.starts_with("Refused. Root cause, found on m1: master-api exits on a bad flag"), "{msg}");
     assert_eq!(codes, ["bad_flag", "refused"]);
+    for (asked, words) in
+        [("127.0.0.1:0", "Root cause"), ("203.0.113.9:0", "The API on this host, m1, is unusable too")]
+    {
+        let msg = diagnose(bad_flag).explain(failure.clone(), &[asked.parse().unwrap()]).msg;
+        assert!(msg.starts_with(&format!("Refused. {words}")), "{msg}");
+    }
     let (msg, codes) = explained(stop_kubelet);
     assert!(msg.starts_with("Refused. Also found on m1: The kubelet is not running"), "{msg}");
     assert_eq!(codes, ["refused", "kubelet_down"]);
@@ -365,7 +371,7 @@ fn a_failure_gains_the_root_cause_or_what_was_looked_at() {
     let worker = diagnose(|evidence| {
         (evidence.folder.files, evidence.pods, evidence.kubelet.running) = Default::default()
     });
-    assert_eq!(worker.explain(failure.clone()), failure);
+    assert_eq!(worker.explain(failure.clone(), &[]), failure);
 }
 
 #[test]
