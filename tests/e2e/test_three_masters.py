@@ -10,9 +10,9 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 
 import pytest
-from plays import container_ids, play
 
 from lab import NEXT_IMAGE, Lab, LabError, Masters
+from plays import container_ids, play
 
 pytestmark = pytest.mark.minutes(5)
 
