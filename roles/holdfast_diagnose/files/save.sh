@@ -1,11 +1,11 @@
 #!/bin/sh
-# Saves the base64 text on standard input as the bundle $1, for its owner's eyes alone. An earlier
-# bundle is replaced only by one that has arrived whole.
+# Saves the base64 text on standard input as the file $BUNDLE, for its owner's eyes alone. An
+# earlier bundle is replaced only by one that has arrived whole.
 set -eu
 umask 077
-mkdir -p -- "${1%/*}"
-partial=$(mktemp "$1.XXXXXX")
+mkdir -p -- "${BUNDLE%/*}"
+partial=$(mktemp "$BUNDLE.XXXXXX")
 trap 'rm -f -- "$partial"' EXIT
 base64 -d >"$partial"
 gzip -t <"$partial"
-mv -f -- "$partial" "$1"
+mv -f -- "$partial" "$BUNDLE"

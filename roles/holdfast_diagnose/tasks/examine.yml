@@ -34,8 +34,11 @@
 
 - name: Save the bundle on the controller
   ansible.builtin.command:
-    argv: [/bin/sh, "{{ role_path }}/files/save.sh", "{{ holdfast_diagnose_bundle }}"]
+    argv: [/bin/sh, "{{ role_path }}/files/save.sh"]
     stdin: "{{ holdfast_diagnose_archive.stdout | regex_findall('holdfast:([A-Za-z0-9+/=]*)') | first }}"
+  # In an argument, the command module would expand $NAME.
+  environment:
+    BUNDLE: "{{ holdfast_diagnose_bundle }}"
   delegate_to: localhost
   become: false
   # These outrank the inventory, whose settings for all hosts are not meant for the controller.
