@@ -7,7 +7,9 @@ use cluster::path::is_object_name;
 use cluster::{ApiError, Client};
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::coordination::v1::Lease;
-use k8s_openapi::api::core::v1::{ContainerStatus, Node, Pod};
+use k8s_openapi::api::core::v1::{ContainerStatus, Node, PodStatus};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use serde::Deserialize;
 use task::{Cause, text};
 
 use crate::since::started_after;
@@ -15,6 +17,14 @@ use crate::since::started_after;
 /// A kubelet that keeps a Lease writes its status every five minutes; an older one, every ten seconds.
 const STATUS_LIFETIME: SignedDuration = SignedDuration::from_secs(6 * 60);
 const USUAL_LEASE_SECONDS: i32 = 40;
+
+/// Without its spec, whose parser would add much to the executable's size.
+#[derive(Deserialize)]
+struct Pod {
+    #[serde(default)]
+    metadata: ObjectMeta,
+    status: Option<PodStatus>,
+}
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct PodName {
