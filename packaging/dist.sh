@@ -37,7 +37,7 @@ fill "$root" plugins/modules
 find "$root/playbooks" "$root/roles" -type l -delete
 "$executable" module-docs "$root/plugins/modules"
 install -D --mode=644 "$checkout/packaging/runtime.yml" "$root/meta/runtime.yml"
-{ cat "$checkout/packaging/galaxy.yml"; echo "version: $version"; } > "$root/galaxy.yml"
+{ cat "$checkout/packaging/galaxy.yml.in"; echo "version: $version"; } > "$root/galaxy.yml"
 ansible-galaxy collection build --force --output-path "$out" "$root" > /dev/null
 
 cd "$out"
