@@ -163,7 +163,7 @@ def test_main_job_from_cargo_install(new_lab, holdfast, tmp_path):
     work = target / "install-test"
     shutil.rmtree(work, ignore_errors=True)
     commit_sources(work / "holdfast")
-    # With the checkout's target folder, flags and profile, only the project's own crates are built again.
+    # In the checkout's target folder, cargo reuses what `make` built, as long as these flags are the same.
     reuse = ["--target-dir", target, *(["--debug"] if holdfast.binary.parent.name == "debug" else [])]
     source = ["--git", (work / "holdfast").as_uri(), "holdfast"]
     as_builder("cargo", "install", "--locked", *STATIC, *source, *reuse, "--root", work, cwd="/")

@@ -290,6 +290,13 @@ fn a_new_etcd_gets_time_for_an_api_that_hangs_and_is_not_given_up_with_no_way_ba
 }
 
 #[test]
+fn an_empty_sandbox_of_an_earlier_pod_is_left_when_the_wanted_one_runs() {
+    let mut scene = scene(request(Text::Old));
+    let leftover = Pod { read_at: LONG_AGO - GRACE, ..pod(Text::New, &[]) };
+    assert_eq!(scene.with(vec![leftover, old_pod()]).step(), Step::Probe(names("old")));
+}
+
+#[test]
 fn exits_beside_the_old_pod_do_not_count() {
     let mut scene = placed(request(Text::New));
     let beside = pod(Text::New, &[("a", State::Exited(1)), ("b", State::Exited(1)), ("c", State::Exited(1))]);

@@ -53,8 +53,11 @@ impl Launch {
         }
         let running = field.running_rivals();
         if running.is_empty() {
+            // An old kubelet may make an empty sandbox for a pod that it has just replaced. That is
+            // no reason for a run with nothing to do to report a change.
+            let is_whole = field.wanted.is_some_and(|(pod, _)| self.complete_set(pod).is_some());
             let sandboxes = field.rivals.iter().flat_map(|(pod, _)| pod.ready_sandboxes.clone());
-            return Some(Step::StopSandboxes(sandboxes.collect()));
+            return (self.aim.renews || !is_whole).then(|| Step::StopSandboxes(sandboxes.collect()));
         }
         if !self.has_kubelet(seen) {
             return Some(self.await_kubelet());
