@@ -59,7 +59,12 @@ impl Streak {
                 return round.began >= since + self.needed;
             }
             Err(error) => {
-                let was_cut_off = round.met_deadline && error.timed_out();
+                // Cut off while it fetched the reasons, a round tells the same fault in fewer words.
+                let is_same = self
+                    .failing_since
+                    .and(self.last_error.as_ref())
+                    .is_some_and(|last| last.cause() == error.cause());
+                let was_cut_off = round.met_deadline && (error.timed_out() || is_same);
                 let is_known = self.failing_since.is_some()
                     || (self.passing_since.is_some() && round.ended - round.began < FAIR_CHANCE);
                 if !(was_cut_off && is_known) {
@@ -154,6 +159,16 @@ mod tests {
         {
             assert_eq!(played(rounds, stable_for), Ok(succeeds_at), "{rounds}");
         }
+    }
+
+    #[test]
+    fn a_round_that_met_the_deadline_does_not_replace_a_whole_rounds_words() {
+        let mut streak = Streak::new(Duration::ZERO);
+        for (words, met_deadline) in [("etcd (no leader)", false), ("etcd", true)] {
+            let result = Err(ApiError::new(Cause::Storage, words, ""));
+            streak.add(Round { began: Duration::ZERO, ended: Duration::ZERO, result, met_deadline });
+        }
+        assert_eq!(streak.blame(Duration::ZERO).to_string(), "etcd (no leader)");
     }
 
     #[test]
