@@ -7,6 +7,8 @@ use crate::secrets;
 
 /// More names than this make a message unreadable; results hold them all.
 const LISTED: usize = 10;
+/// In bytes: more than a private key in base64.
+const LONGEST_SECRET: usize = 16 << 10;
 
 /// The text on one line, with whatever could steer a terminal or reorder the line spelled out.
 pub fn printable(text: &str) -> String {
@@ -30,8 +32,10 @@ pub fn printable(text: &str) -> String {
 
 /// Foreign text for a message: redacted, trimmed, cut after `max_chars`, and [`printable`].
 pub fn excerpt(text: &str, max_chars: usize) -> String {
-    // Redacted first, since half a secret is no longer recognised.
-    let text = secrets::redact(text.trim());
+    // Redacted first, since half a secret is no longer recognised; but not far past the cut, as that is slow.
+    let text = text.trim();
+    let examined = text.floor_char_boundary(max_chars.saturating_mul(4).saturating_add(LONGEST_SECRET));
+    let text = secrets::redact(&text[..examined]);
     match text.char_indices().nth(max_chars) {
         Some((cut, _)) => printable(&text[..cut]) + "…",
         None => printable(&text),
