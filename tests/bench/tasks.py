@@ -14,6 +14,8 @@ from lab.ssh import serve_ssh
 
 TASKS = 2
 SIZE_LIMIT_MB = 8
+# Ansible handles it as it does a binary module, so it shows what no executable can undercut.
+EMPTY_MODULE = "#!/bin/sh\n# WANT_JSON\necho '{}'\n"
 
 
 def nothing_to_do(settings: Settings) -> Iterator[Line]:
@@ -30,6 +32,8 @@ def nothing_to_do(settings: Settings) -> Iterator[Line]:
             ),
         }
         modules = {name: options for names, both in pairs.items() for name, options in zip(names, both, strict=True)}
+        (lab.library / "empty").write_text(EMPTY_MODULE)
+        modules["empty"] = {}
         for where, inventory, factor, target in (
             ("locally", lab.inventory(), 2, "twice as fast"),
             ("over SSH", ssh_inventory(lab, pipelining=False), 1, "faster"),
@@ -41,7 +45,7 @@ def nothing_to_do(settings: Settings) -> Iterator[Line]:
                 yield Line(
                     f"`{ours}` as a task with nothing to do, {where}",
                     costs[ours],
-                    {f"`{theirs}`": costs[theirs]},
+                    {f"`{theirs}`": costs[theirs], "an empty module that is not Python": costs["empty"]},
                     {target: met},
                 )
 
