@@ -36,8 +36,8 @@ def nothing_to_do(settings: Settings) -> Iterator[Line]:
         modules["empty"] = {}
         for where, inventory, factor, target in (
             ("locally", lab.inventory(), 2, "twice as fast"),
-            ("over SSH", ssh_inventory(lab, pipelining=False), 1, "faster"),
-            ("over SSH with pipelining", ssh_inventory(lab, pipelining=True), 1, "faster"),
+            ("over SSH, Ansible's defaults", ssh_inventory(lab, tuned=False), 1, "faster"),
+            ("over SSH, openshift-ansible's settings", ssh_inventory(lab, tuned=True), 1, "faster"),
         ):
             costs = task_seconds(lab, inventory, peers, modules, settings.scaled(TASKS) * settings.repeats)
             for ours, theirs in pairs:
@@ -50,16 +50,17 @@ def nothing_to_do(settings: Settings) -> Iterator[Line]:
                 )
 
 
-def ssh_inventory(lab: Lab, *, pipelining: bool) -> Path:
-    """Pipelining, off by default and on in openshift-ansible, spares only Python modules the copying."""
+def ssh_inventory(lab: Lab, *, tuned: bool) -> Path:
+    """openshift-ansible turns on pipelining, which helps only Python modules, and turns off compression."""
     variables = {
         "ansible_host": lab.ip,
         "ansible_user": "root",
-        "ansible_pipelining": pipelining,
+        "ansible_pipelining": tuned,
+        **({"ansible_ssh_args": "-o ControlMaster=auto -o ControlPersist=600s"} if tuned else {}),
         "ansible_ssh_common_args": " ".join(serve_ssh(lab)),
         "ansible_python_interpreter": str(install.ansible("newest") / "python"),
     }
-    inventory = lab.dir / f"ssh-pipelining-{pipelining}.yml"
+    inventory = lab.dir / f"ssh-tuned-{tuned}.yml"
     inventory.write_text(yaml.safe_dump({"masters": {"hosts": {lab.node: variables}}}))
     return inventory
 
