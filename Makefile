@@ -13,7 +13,7 @@ INSTALL := $(PYTHON) tests/lab/install.py
 TOX := .cache/venv/bin/tox --quiet
 # Runs a package of tests/ as root, which a kubelet needs.
 IN_LAB := tests/lab/as-root.sh env PYTHONPATH=tests .cache/venv/bin/python -m
-# Cargo would look for a job server that make does not pass on.
+# Cargo and rustc would look for a job server that make does not pass on.
 CARGO := MAKEFLAGS= cargo
 # Downloads overlap with compiling, and compiling with tests that mostly wait.
 TOGETHER := $(MAKE) --no-print-directory --jobs=2
@@ -22,7 +22,7 @@ TOGETHER := $(MAKE) --no-print-directory --jobs=2
 
 build:
 	$(CARGO) build --release --locked
-	install -D "$${CARGO_TARGET_DIR:-target}/$$(rustc --print host-tuple)/release/holdfast" dist/holdfast
+	install -D "$${CARGO_TARGET_DIR:-target}/$$(MAKEFLAGS= rustc --print host-tuple)/release/holdfast" dist/holdfast
 	dist/holdfast install library
 
 demo:
