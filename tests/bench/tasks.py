@@ -56,6 +56,8 @@ def ssh_inventory(lab: Lab, *, tuned: bool) -> Path:
         "ansible_host": lab.ip,
         "ansible_user": "root",
         "ansible_pipelining": tuned,
+        # Or the second play would reuse the first one's connection, and its compression.
+        "ansible_control_path_dir": f"/run/ssh-tuned-{tuned}",
         **({"ansible_ssh_args": "-o ControlMaster=auto -o ControlPersist=600s"} if tuned else {}),
         "ansible_ssh_common_args": " ".join(serve_ssh(lab)),
         "ansible_python_interpreter": str(install.ansible("newest") / "python"),
