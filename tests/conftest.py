@@ -180,7 +180,11 @@ def new_lab(kind: str, labs_possible: None, show_logs: Callable[[Host], None]) -
 @pytest.fixture
 def new_masters(kind: str, labs_possible: None, show_logs: Callable[[Host], None]) -> Iterator[Callable[..., Masters]]:
     """Starts three masters for this test alone, or with `worker=True` one master and a worker."""
-    yield from factory(lambda kind, worker=False: (MasterAndWorker if worker else Masters).up(kind), kind, show_logs)
+
+    def up(kind: str, *, worker: bool = False, version: str | None = None) -> Masters:
+        return (MasterAndWorker if worker else Masters).up(kind, version)
+
+    yield from factory(up, kind, show_logs)
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ import sys
 import time
 from collections.abc import Callable, Iterable
 
-from bench import approving, restarting, snapshots, tasks, waiting
+from bench import approving, draining, restarting, snapshots, tasks, upgrading, waiting
 from bench.figures import Line, Settings, table
 from lab import KINDS, LabError
 
@@ -20,6 +20,9 @@ ROWS: dict[str, Callable[[Settings], Iterable[Line]]] = {
     "node-wait": waiting.node_wait,
     "restart": restarting.restart,
     "snapshot": snapshots.snapshot,
+    "drain": draining.drain,
+    "drain-memory": draining.memory,
+    "upgrade": upgrading.upgrade,
     "task": tasks.nothing_to_do,
     "size": tasks.size,
 }

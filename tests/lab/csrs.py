@@ -94,7 +94,7 @@ class Connection:
             with self.cluster.network():
                 self._http.connect()
         self._http.putrequest(method, path)
-        self._http.putheader("Content-Type", "application/json")
+        self._http.putheader("Content-Type", f"application/{'merge-patch+' if method == 'PATCH' else ''}json")
         self._http.putheader("Content-Length", len(body))
         if user:
             self._http.putheader("Impersonate-User", user)

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import signal
 import subprocess
 import tempfile
 from collections.abc import Container, Iterator, Mapping
@@ -23,7 +24,7 @@ MODULES = sorted(manifest.parent.name for manifest in install.CHECKOUT.glob("mod
 SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 # Longer than any module's default timeout with its rollback, so that the module's own words are seen.
 MODULE_PATIENCE = 660.0 * SLOWDOWN
-PLAYBOOK_PATIENCE = 900.0 * SLOWDOWN
+PLAYBOOK_PATIENCE = 1800.0 * SLOWDOWN
 
 
 class Running:
@@ -75,6 +76,18 @@ class Host:
             process = self._processes.pop()
             process.kill()
             process.wait()
+
+    def kill_playbooks(self) -> None:
+        """With their workers, as when the controller loses power."""
+        family = [process.pid for process in self._processes if "ansible-playbook" in str(process.args)]
+        for pid in family:
+            with suppress(OSError):
+                os.kill(pid, signal.SIGSTOP)
+                for children in Path(f"/proc/{pid}/task").glob("*/children"):
+                    family += map(int, children.read_text().split())
+        for pid in family:
+            with suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
 
     def path(self, path: str | Path) -> Path:
         """Where this process finds a file of the host."""

@@ -26,6 +26,8 @@ REQUIREMENTS = CHECKOUT / "tests" / "requirements.txt"
 DEVELOPMENT_PYTHON = "python=3.13"
 KUBERNETES = {"kubeadm": "1.34.3", "openshift3": "1.17.5"}
 ETCD = "etcd=3.4.16"
+# What the upgrade tests start from.
+PREVIOUS_KUBERNETES = "1.33.4"
 HYPERKUBE, HYPERKUBE_ETCD = "1.9.8", "etcd=3.2.21"
 ETCD_SUITE, ETCD_DEBS = "trixie", ["etcd-client", "etcd-server"]
 PYTHON2_LIBRARIES = ["Jinja2==2.11.3", "MarkupSafe==1.1.1", "PyYAML==5.4.1", "cryptography==3.3.2"]
@@ -277,6 +279,7 @@ PARTS: dict[str, Callable[[], Path]] = {
     "kubeadm_init": kubeadm_init,
     "kubespray": kubeadm_init,
     "hyperkube": hyperkube,
+    "previous": partial(kubernetes_release, PREVIOUS_KUBERNETES),
     **{kind: partial(kubernetes, kind) for kind in KUBERNETES},
     **{f"ansible-{version}": partial(ansible, version) for version in OLD_ANSIBLE},
 }

@@ -67,7 +67,7 @@ class Meddler:
                     else:
                         self.pass_on(call)
 
-            do_PUT = do_POST = do_GET
+            do_PUT = do_POST = do_PATCH = do_GET
 
             def begin(self, status: int, headers: Mapping[str, str]) -> None:
                 self.send_response(status)

@@ -78,6 +78,14 @@ class Node(Cluster):
                         found.append(int(process.name))
         return sorted(found)
 
+    def kill(self, *programs: str) -> None:
+        """Kills this host's processes of these programs or modules."""
+        for process in self.path("/proc").glob("[0-9]*"):
+            with suppress(OSError):
+                name = Path((process / "cmdline").read_text(errors="replace").partition("\0")[0]).name
+                if name.removeprefix("AnsiballZ_") in programs:
+                    self.run("sh", "-c", f"kill -KILL {process.name}", check=False)
+
     def systemctl(self, *arguments: Word, check: bool = True) -> str:
         return self.run("systemctl", "--no-pager", *arguments, check=check).stdout
 

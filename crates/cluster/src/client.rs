@@ -160,6 +160,23 @@ impl Client {
         self.accepted(self.send(Method::POST, path, to_json(path, body)?).await?).await
     }
 
+    /// A JSON merge patch.
+    pub async fn patch_json(&self, path: &str, body: &impl Serialize) -> Result<Reply, ApiError> {
+        self.accepted(self.send(Method::PATCH, path, to_json(path, body)?).await?).await
+    }
+
+    pub async fn delete_json(&self, path: &str, body: &impl Serialize) -> Result<Reply, ApiError> {
+        self.accepted(self.send(Method::DELETE, path, to_json(path, body)?).await?).await
+    }
+
+    /// `None` for an object that does not exist.
+    pub async fn find<T: DeserializeOwned>(&self, path: &str) -> Result<Option<T>, ApiError> {
+        match self.get(path).await {
+            Err(error) if error.status() == Some(404) => Ok(None),
+            reply => reply?.json(),
+        }
+    }
+
     /// A reply to be read line by line.
     pub async fn get_lines(&self, path: &str) -> Result<Lines, ApiError> {
         let began = Instant::now();
@@ -223,13 +240,15 @@ impl Client {
         if let Some(proxy) = &self.shared.target.proxy {
             name += &format!(" through the proxy {proxy}");
         }
+        let media_type =
+            if method == Method::PATCH { "application/merge-patch+json" } else { "application/json" };
         let mut request = Request::builder()
             .method(method)
             .uri(format!("{server}{path}"))
             .header(header::USER_AGENT, concat!("holdfast/", env!("CARGO_PKG_VERSION")))
             .header(header::ACCEPT, "application/json, */*");
         if !body.is_empty() {
-            request = request.header(header::CONTENT_TYPE, "application/json");
+            request = request.header(header::CONTENT_TYPE, media_type);
         }
         let mut request = request.body(Full::new(body)).map_err(|error| unsendable(path, &error))?;
         let (mut pooled, credentials) = self.connection().await?;

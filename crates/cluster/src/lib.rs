@@ -18,12 +18,15 @@ mod pool;
 mod proxy;
 mod reply;
 mod resource;
+pub mod retry;
 mod stream;
 mod target;
 #[cfg(test)]
 mod tests;
 pub mod tls;
 mod tunnel;
+mod version;
+pub mod versions;
 pub mod watcher;
 
 pub use backoff::Backoff;
@@ -35,3 +38,4 @@ pub use proxy::proxy_for;
 pub use reply::{Lines, Reply};
 pub use resource::Resource;
 pub use stream::{Io, Stream};
+pub use version::Version;

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Deserializer};
 
 /// Go writes an empty list as `null`.
-fn or_default<'de, D, T>(input: D) -> Result<T, D::Error>
+pub fn or_default<'de, D, T>(input: D) -> Result<T, D::Error>
 where
     D: Deserializer<'de>,
     T: Deserialize<'de> + Default,

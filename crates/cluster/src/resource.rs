@@ -24,6 +24,10 @@ impl Resource {
         Self::new("", &["v1"], "nodes")
     }
 
+    pub fn pods() -> Self {
+        Self::new("", &["v1"], "pods")
+    }
+
     pub fn certificate_requests() -> Self {
         Self::new("certificates.k8s.io", &["v1", "v1beta1"], "certificatesigningrequests")
     }

@@ -66,6 +66,8 @@ pub enum Error {
 pub struct Config {
     /// Such as `spec.nodeName=worker-1`.
     pub field_selector: Option<String>,
+    /// Such as `app=web`.
+    pub label_selector: Option<String>,
     /// Aim at a megabyte or two of real objects.
     pub page_size: usize,
     /// A resource that is not served counts as empty, and is not watched.
@@ -76,7 +78,13 @@ pub struct Config {
 
 impl Default for Config {
     fn default() -> Self {
-        Self { field_selector: None, page_size: 500, is_optional: false, list_only: false }
+        Self {
+            field_selector: None,
+            label_selector: None,
+            page_size: 500,
+            is_optional: false,
+            list_only: false,
+        }
     }
 }
 
@@ -92,6 +100,31 @@ pub async fn watcher(
     while let Some(version) = watcher.list().await.filter(|_| !watcher.config.list_only) {
         watcher.watch(version).await;
     }
+}
+
+/// One list as it is now, with no retry. Unlike a watcher's, it is whole or an error.
+pub async fn list<K: DeserializeOwned>(
+    client: &Client,
+    resource: &Resource,
+    config: Config,
+    mut keep: impl FnMut(&K) -> bool,
+) -> Result<Vec<K>, ApiError> {
+    let (mut kept, mut is_whole) = (Vec::new(), true);
+    let mut handler = |event: Result<Event<&RawValue>, Error>| {
+        if let Ok(Event::InitApply(object)) = event {
+            let object = parse(object);
+            is_whole &= object.is_some();
+            kept.extend(object.filter(&mut keep));
+        }
+    };
+    let (page_size, backoff) = (config.page_size, Backoff::default());
+    let mut watcher = Watcher { client, resource, config, handler: &mut handler, page_size, backoff };
+    watcher.read_pages(&mut String::new()).await?;
+    if !is_whole {
+        let problem = format!("The list of {resource} holds an object of an unexpected shape");
+        return Err(ApiError::new(Cause::Unhealthy, problem, "Please report this."));
+    }
+    Ok(kept)
 }
 
 #[derive(Deserialize)]
@@ -245,9 +278,12 @@ impl Watcher<'_> {
     }
 
     fn url(&self, query: &str) -> String {
-        let selector = self.config.field_selector.as_deref().map(path::escape);
-        let selector = selector.map(|fields| format!("fieldSelector={fields}&")).unwrap_or_default();
-        format!("{}?{selector}{query}", self.resource.path())
+        let selector = |name: &str, terms: &Option<String>| {
+            terms.as_ref().map(|terms| format!("{name}={}&", path::escape(terms))).unwrap_or_default()
+        };
+        let fields = selector("fieldSelector", &self.config.field_selector);
+        let labels = selector("labelSelector", &self.config.label_selector);
+        format!("{}?{fields}{labels}{query}", self.resource.path())
     }
 
     fn emit(&mut self, event: Event<&RawValue>) {

@@ -23,6 +23,9 @@ pub const ALL: &[Entry] = &[
     entry::<etcd_snapshot::EtcdSnapshot>(),
     entry::<etcd_unit::EtcdUnit>(),
     entry::<etcd_restore::EtcdRestore>(),
+    entry::<node_drain::NodeDrain>(),
+    entry::<version_skew::VersionSkew>(),
+    entry::<kubeadm_upgrade::KubeadmUpgrade>(),
 ];
 
 pub fn names() -> Vec<&'static str> {

@@ -1,5 +1,6 @@
 //! This host: its layout, kubelet, container runtime, manifests, probes and logs.
 
+mod api_proxy;
 pub mod certificates;
 mod component;
 pub mod config_file;
@@ -11,6 +12,7 @@ pub mod etcd_unit;
 mod fixtures;
 pub mod flags;
 mod host;
+pub mod hurry;
 pub mod image;
 mod json_log;
 pub mod keyring;
@@ -28,6 +30,7 @@ pub mod sockets;
 pub mod systemd;
 mod unit_file;
 
+pub use self::api_proxy::api_proxies;
 pub use self::component::Component;
 pub use self::host::{ETCD_HOLD, ETCD_UNIT, EtcdService, Host};
 pub use self::layout::{LAYOUTS, Layout};

@@ -79,18 +79,20 @@ pub(crate) fn is_listening(pid: u32) -> bool {
     listeners().iter().any(|listener| inodes.contains(&listener.inode))
 }
 
+/// Every runtime names a container's cgroup after its ID.
+pub(crate) fn is_in_container(pid: u32, id: &str) -> bool {
+    fs::read_to_string(format!("/proc/{pid}/cgroup")).is_ok_and(|it| it.contains(id))
+}
+
 /// Whether any process of the container listens. `None` where none of its sockets can be seen.
 pub fn container_listens(id: &str) -> Option<bool> {
-    // Every runtime names a container's cgroup after its ID.
-    let is_inside =
-        |pid: &u32| fs::read_to_string(format!("/proc/{pid}/cgroup")).is_ok_and(|it| it.contains(id));
     let listens = |pid: u32| {
         let inodes = Some(socket_inodes(pid)).filter(|inodes| !inodes.is_empty())?;
         Some(
             listeners_in(&format!("/proc/{pid}/net")).iter().any(|listener| inodes.contains(&listener.inode)),
         )
     };
-    pids().filter(is_inside).filter_map(listens).max()
+    pids().filter(|pid| is_in_container(*pid, id)).filter_map(listens).max()
 }
 
 pub(crate) fn pids() -> impl Iterator<Item = u32> {

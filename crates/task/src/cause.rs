@@ -101,6 +101,27 @@ causes! {
     SnapshotForeign = "snapshot_foreign",
     RestoreRefused = "restore_refused",
     RestoreFailed = "restore_failed",
+
+    // node_drain
+    NodeNotFound = "node_not_found",
+    BudgetBlocks = "budget_blocks",
+    BudgetsOverlap = "budgets_overlap",
+    UnmanagedPod = "unmanaged_pod",
+    LocalData = "local_data",
+    DaemonsetPod = "daemonset_pod",
+    ReplacementUnschedulable = "replacement_unschedulable",
+    StuckTerminating = "stuck_terminating",
+    PodsReturn = "pods_return",
+    EvictionRefused = "eviction_refused",
+    CordonLifted = "cordon_lifted",
+    VolumesAttached = "volumes_attached",
+
+    // Upgrades
+    VersionSkew = "version_skew",
+    VersionMismatch = "version_mismatch",
+    NotKubeadm = "not_kubeadm",
+    SettingsLost = "settings_lost",
+    KubeadmFailed = "kubeadm_failed",
 }
 
 impl fmt::Display for Cause {

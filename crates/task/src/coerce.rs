@@ -64,6 +64,14 @@ pub(crate) fn coerce(option: &OptionSpec, value: &Value) -> Result<Arg, Failure>
     })
 }
 
+/// For an option that takes a time or something else, and so is declared as text.
+pub fn parse_time(name: &'static str, text: &str) -> Result<Duration, Failure> {
+    match coerce(&OptionSpec::new(name, Kind::Seconds, ""), &text.into())? {
+        Arg::Seconds(time) => Ok(time),
+        _ => Err(Failure::bug("a time was read as something else")),
+    }
+}
+
 fn short_text(value: &Value) -> Result<String, String> {
     let text = scalar(value)?;
     if text.len() > MAX_TEXT_BYTES {

@@ -30,6 +30,7 @@ pub mod yaml;
 pub use args::{Args, FromArg};
 pub use build_info::{BuildInfo, version};
 pub use cause::Cause;
+pub use coerce::parse_time;
 pub use deadline::Deadline;
 pub use execute::execute;
 pub use failure::{Failure, Finding};

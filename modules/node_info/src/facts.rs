@@ -26,6 +26,8 @@ pub struct Facts {
     is_master: bool,
     components: Vec<ComponentFacts>,
     pods: Vec<String>,
+    api_proxies: Vec<String>,
+    has_kubeadm: bool,
     paths: Paths,
     pub api_host: String,
     pub api_port: Option<u16>,
@@ -68,6 +70,7 @@ struct KubeletFacts {
     starting: bool,
     disabled: bool,
     version: Option<String>,
+    outdated: bool,
     credentials: CredentialFacts,
     client_certificate: &'static str,
     serving_certificate: &'static str,
@@ -108,7 +111,9 @@ pub async fn gather(overrides: &Overrides) -> Result<Facts, Failure> {
         );
         return Err(Failure::new(Cause::HostUnreadable, msg));
     }
-    let (kubelet, etcd) = tokio::join!(KubeletFacts::gather(&files, overrides), host.etcd_service());
+    let proxies = Deadline::after(READING_LIMIT).bound(node::api_proxies(host));
+    let (kubelet, etcd, proxies) =
+        tokio::join!(KubeletFacts::gather(&files, overrides), host.etcd_service(), proxies);
     let static_pods = Component::ALL
         .into_iter()
         .filter_map(|component| Some(ComponentFacts::of_pod(host, component, host.manifests.of(component)?)));
@@ -120,6 +125,8 @@ pub async fn gather(overrides: &Overrides) -> Result<Facts, Failure> {
         is_master: host.is_master(),
         pods: components.iter().filter_map(|it| Some(format!("{}-{node_name}", it.pod.as_ref()?))).collect(),
         components,
+        api_proxies: proxies.unwrap_or_default(),
+        has_kubeadm: node::is_installed("kubeadm"),
         paths: Paths::of(host),
         api_host: api.map_or(Ipv4Addr::LOCALHOST.into(), |address| address.ip()).to_string(),
         api_port: api.map(|address| address.port()),
@@ -229,8 +236,12 @@ impl KubeletFacts {
             }
             None
         };
-        let (unit, version, accepted) =
-            tokio::join!(first_loaded, kubelet.version(), acceptance::ask(kubelet, credentials));
+        let (unit, version, installed, accepted) = tokio::join!(
+            first_loaded,
+            kubelet.version(),
+            kubelet.installed_version(),
+            acceptance::ask(kubelet, credentials)
+        );
         let unit = unit.unwrap_or_default();
         Self {
             running: unit.is_up() || !unit.is_loaded && kubelet.process.is_some(),
@@ -239,6 +250,7 @@ impl KubeletFacts {
             state: unit.is_loaded.then_some(unit.active_state),
             unit: unit.name,
             units_tried,
+            outdated: version.is_some() && installed.is_some() && installed != version,
             version,
             credentials: CredentialFacts::new(credentials, accepted),
             client_certificate: match credentials {

@@ -56,6 +56,13 @@ const RESULTS: &[ResultSpec] = &[
     ),
     ResultSpec::new("pods", "list", "success", "The names that the API has for those static pods."),
     ResultSpec::new(
+        "api_proxies",
+        "list",
+        "success",
+        "The manifests of the pods through which the host reaches the API.",
+    ),
+    ResultSpec::new("has_kubeadm", "bool", "success", "Whether kubeadm is installed."),
+    ResultSpec::new(
         "paths",
         "dict",
         "success",

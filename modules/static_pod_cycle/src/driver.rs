@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use node::logs;
+use node::runtime::retry;
 use node::runtime::{self, short_id};
 use task::atomic::WriteError;
 use task::{Deadline, Failure, text};
@@ -14,6 +15,7 @@ use crate::context::Context;
 use crate::decide::{
     Answer, Contact, Container, Ending, Fault, Observation, Pod, Procedure, Step, Time, Waiting,
 };
+use crate::downtime;
 use crate::failures::{self, ContainerLog, Evidence};
 use crate::journal::Backup;
 use crate::observer::Observer;
@@ -21,7 +23,6 @@ use crate::options::KubeletRestart;
 use crate::proof::Prover;
 use crate::quorum::QuorumGuard;
 use crate::selection::Target;
-use crate::{downtime, retry};
 
 /// A look costs the runtime a few milliseconds, and each pause adds to the time that a pod seems down.
 const POLL: Duration = Duration::from_millis(100);

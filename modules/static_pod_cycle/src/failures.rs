@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use node::kubelet::{ApiContact, Kubelet, KubeletError, PodEvent, PodEventKind};
 use node::logs;
+use node::runtime::retry::runtime_unreachable;
 use node::runtime::{ContainerStatus, RuntimeError};
 use task::{Cause, Failure, Finding, text};
 
@@ -11,7 +12,6 @@ use crate::decide::{Fault, RolledBack, Stuck, Waiting};
 use crate::observer::Observer;
 use crate::options::Options;
 use crate::proof::Unready;
-use crate::retry::runtime_unreachable;
 use crate::selection::Target;
 
 const LINES_IN_MESSAGE: usize = 2;

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use node::manifest::{self, Directory, Manifest, ManifestFile};
+use node::runtime::retry;
 use task::{Deadline, Failure, Run, text};
 
 use crate::context::Context;
@@ -12,6 +13,7 @@ use crate::decide::{
 };
 use crate::diff::Diff;
 use crate::driver::Driver;
+use crate::failures;
 use crate::files::PodFiles;
 use crate::fingerprint::{Digest, Fingerprint};
 use crate::journal::Journal;
@@ -21,7 +23,6 @@ use crate::proof::Prover;
 use crate::quorum::QuorumGuard;
 use crate::results::{PodResult, Results};
 use crate::selection::{Document, Target};
-use crate::{failures, retry};
 
 /// A container that lived longer than this did not die of its start.
 const LONGEST_TRIAL: Duration = Duration::from_secs(60);

@@ -10,13 +10,14 @@ use jiff::Timestamp;
 use node::Overrides;
 use node::kubelet::Kubelet;
 use node::manifest::{Manifest, ManifestFile};
+use node::runtime::retry;
 use node::runtime::{Container, Runtime, Sandbox, State};
 use serde::Serialize;
 use task::{Deadline, Failure};
 
+use crate::matching;
 use crate::quorum::member_of;
 use crate::selection::Inventory;
-use crate::{matching, retry};
 
 /// For all probes together, whatever timeouts their manifests give them.
 const PROBE_LIMIT: Duration = Duration::from_secs(5);

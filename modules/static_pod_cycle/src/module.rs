@@ -5,6 +5,8 @@ use std::time::Duration;
 use node::kubelet::Kubelet;
 use node::manifest::{Directory, ManifestFile};
 use node::runtime::Runtime;
+use node::runtime::pull::{Need, Puller};
+use node::runtime::retry;
 use node::{Overrides, systemd};
 use task::{Args, Cause, Deadline, Failure, Module, Outcome, Run, Spec, text};
 use tokio::signal::unix::{SignalKind, signal};
@@ -12,12 +14,11 @@ use tokio::signal::unix::{SignalKind, signal};
 use crate::context::{Clock, Context};
 use crate::diff::Diff;
 use crate::files::PodFiles;
-use crate::images::{Need, Puller};
 use crate::job::Job;
 use crate::options::{ALL, Goal, Options, Source};
 use crate::results::Results;
 use crate::selection::{Document, Inventory, Target};
-use crate::{failures, preflight, retry, sequence, spec};
+use crate::{failures, preflight, sequence, spec};
 
 /// For the last looks after each deadline, the evidence for the message, and the diagnosis.
 const WINDING_UP: Duration = Duration::from_secs(45);
@@ -168,12 +169,14 @@ async fn without_pods(
         match Runtime::detect(kubelet).await {
             Ok(runtime) => {
                 let needs = options.extra_images.iter().map(Need::present).collect();
-                Puller { runtime: &runtime, kubelet, options, run }.provide(needs, deadline).await?;
+                Puller { runtime: &runtime, kubelet, options: options.pulling(), run }
+                    .provide(needs, deadline)
+                    .await?;
             }
             Err(error) => run.warn(format!("extra_images were not checked: {error}.")),
         }
     }
-    Ok("This host has no static pods.".into())
+    Ok(format!("This host has no {}static pods.", if options.except.is_empty() { "" } else { "other " }))
 }
 
 /// A run that holds the lock.
@@ -190,12 +193,13 @@ struct Session<'a> {
 impl Session<'_> {
     fn existing_targets(&mut self, inventory: &Inventory) -> Result<Vec<Target>, Failure> {
         let (names, node_name) = (&self.options.names, self.kubelet.node_name.clone());
-        let files = inventory.named(names, &node_name)?;
+        let except = &self.options.except;
+        let files = inventory.named_except(names, except, &node_name)?;
         let parked: Vec<_> = files.iter().copied().filter(|file| inventory.is_parked(file)).collect();
         if self.options.goal == Goal::Started && !self.run.check_mode() && !parked.is_empty() {
             self.bring_back(&parked)?;
             let inventory = Inventory::read(&self.directory)?;
-            return inventory.targets(&inventory.named(names, &node_name)?);
+            return inventory.targets(&inventory.named_except(names, except, &node_name)?);
         }
         let mut targets = inventory.targets(&files)?;
         if self.options.goal == Goal::Stopped {
@@ -258,7 +262,10 @@ impl Session<'_> {
         };
         let deadline = preflight::check(&jobs, &context, deadline).await?;
         sequence::carry_out(&jobs, &context, deadline, self.results).await?;
-        if options.goal == Goal::Stopped && options.names.iter().any(|name| name == ALL) {
+        if options.goal == Goal::Stopped
+            && options.except.is_empty()
+            && options.names.iter().any(|name| name == ALL)
+        {
             context.warn_of_orphans(targets).await;
         }
         Ok(summary(options, run, self.results))

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use jiff::Timestamp;
+use node::hurry::Hurry;
 use node::kubelet::{ApiContact, Kubelet, PodIdentity};
 use node::manifest::{ContainerSpec, Manifest};
 use node::runtime::{self, ContainerStatus, Runtime, RuntimeError, Sandbox};
@@ -13,7 +14,6 @@ use crate::context::Context;
 use crate::decide::{self, Contact, Observation, Pod, State, Time};
 use crate::files::PodFiles;
 use crate::fingerprint::Digest;
-use crate::hurry::Hurry;
 use crate::kubelet_log::KubeletLog;
 use crate::matching;
 use crate::selection::Document;

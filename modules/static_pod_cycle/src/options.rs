@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use node::Overrides;
 use node::manifest::Edit;
+use node::runtime::pull;
 use task::{Args, Failure, text};
 
 pub const ALL: &str = "all";
@@ -16,6 +17,7 @@ const MAX_HOST_PATHS: usize = 64;
 #[derive(Clone, Debug)]
 pub struct Options {
     pub(crate) names: Vec<String>,
+    pub(crate) except: Vec<String>,
     pub(crate) goal: Goal,
     pub(crate) source: Option<Source>,
     pub(crate) manifest_dir: Option<PathBuf>,
@@ -68,6 +70,7 @@ impl Options {
         let edits = EDITS.iter().any(|option| args.is_given(option));
         let options = Self {
             names: args.list("name"),
+            except: args.list("except"),
             goal: match args.get::<String>("state")?.as_str() {
                 "stopped" => Goal::Stopped,
                 "started" => Goal::Started,
@@ -97,6 +100,11 @@ impl Options {
             },
         };
         options.problem().map_or(Ok(options), |problem| Err(Failure::invalid_options(problem)))
+    }
+
+    pub(crate) fn pulling(&self) -> pull::Options {
+        let Self { auth_file, pull_timeout, timeout, preflight, .. } = self.clone();
+        pull::Options { auth_file, pull_timeout, timeout, preflight }
     }
 
     pub(crate) fn overrides(&self) -> Overrides {

@@ -3,11 +3,11 @@
 use node::manifest::Manifest;
 use node::manifest::flag_files::{self, Running};
 use node::manifest::{Obstacle, volumes};
+use node::runtime::pull::{Need, Puller};
 use task::{Cause, Deadline, Failure};
 
 use crate::context::Context;
 use crate::decide::Observation;
-use crate::images::{Need, Puller};
 use crate::job::Job;
 use crate::options::Goal;
 use crate::proof::Prover;
@@ -15,7 +15,8 @@ use crate::proof::Prover;
 /// Returns the deadline, moved by the time that pulls took.
 pub async fn check(jobs: &[Job<'_>], context: &Context<'_>, deadline: Deadline) -> Result<Deadline, Failure> {
     let (options, run) = (context.options, context.run);
-    let puller = Puller { runtime: &context.runtime, kubelet: context.kubelet, options, run };
+    let puller =
+        Puller { runtime: &context.runtime, kubelet: context.kubelet, options: options.pulling(), run };
     let mut needs = Vec::new();
     for job in jobs {
         let pod = Pod { seen: job.look(context, deadline).await?, job, context, puller: &puller, deadline };

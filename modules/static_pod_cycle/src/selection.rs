@@ -163,6 +163,18 @@ impl Inventory {
         }
     }
 
+    /// A slip in `except` must not stop the pod that it was to spare, so each of those must mean a file too.
+    pub fn named_except(
+        &self,
+        names: &[String],
+        except: &[String],
+        node_name: &str,
+    ) -> Result<Vec<&ManifestFile>, Failure> {
+        let (mut files, spared) = (self.named(names, node_name)?, self.named(except, node_name)?);
+        files.retain(|file| spared.iter().all(|other| other.path != file.path));
+        Ok(files)
+    }
+
     /// The pods of these files as they are, in the order in which they are to start.
     pub fn targets(&self, files: &[&ManifestFile]) -> Result<Vec<Target>, Failure> {
         let target = |file: &&ManifestFile| {

@@ -1,12 +1,12 @@
 //! The pods of one run, one after another, and all of them once more at the end.
 
+use node::runtime::retry::LAST_LOOK;
 use task::{Cause, Deadline, Failure, text};
 
 use crate::context::Context;
 use crate::job::Job;
 use crate::options::Goal;
 use crate::results::Results;
-use crate::retry::LAST_LOOK;
 
 /// Does the jobs in order. The first failure ends the run.
 pub async fn carry_out<'h>(

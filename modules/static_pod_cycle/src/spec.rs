@@ -13,6 +13,9 @@ pub const SPEC: Spec = Spec {
     ],
     option_groups: &[OPTIONS],
     mutually_exclusive: &[
+        &["except", "content", "src", "image"],
+        &["except", "flags"],
+        &["except", "host_paths"],
         &["content", "src", "image"],
         &["content", "src", "flags"],
         &["content", "src", "host_paths"],
@@ -92,6 +95,7 @@ const OPTIONS: &[OptionSpec] = &[
          image, whose data may already be migrated.",
     )
     .default("true"),
+    OptionSpec::new("except", Kind::List, "Pods to leave alone, although name means them."),
     OptionSpec::new("wait", Kind::Bool, "Whether to wait for proof. The manifests are put in place either way.").default("true"),
     OptionSpec::new(
         "extra_images",

@@ -17,3 +17,12 @@ holdfast_pod_stable_for: 2
 holdfast_pod_preflight: true
 holdfast_pull_timeout: 600
 holdfast_restart_dnsmasq: false
+holdfast_drain_timeout: 600
+holdfast_drain_force: false
+holdfast_drain_delete_emptydir_data: false
+holdfast_drain_grace_period: ""
+holdfast_drain_pod_selector: ""
+holdfast_drain_disable_eviction: false
+holdfast_drain_wait_for_budgets: false
+holdfast_drain_wait_for_volumes: false
+holdfast_drain_check_room: true

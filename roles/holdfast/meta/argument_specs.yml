@@ -74,3 +74,39 @@ argument_specs:
         description: Restart dnsmasq on a master whose API is down because etcd's name does not resolve.
         type: bool
         default: false
+      holdfast_drain_timeout:
+        description: Seconds for one drain.
+        type: raw
+        default: 600
+      holdfast_drain_force:
+        description: Evict pods that no controller will replace.
+        type: bool
+        default: false
+      holdfast_drain_delete_emptydir_data:
+        description: Evict pods with an emptyDir volume.
+        type: bool
+        default: false
+      holdfast_drain_grace_period:
+        description: Seconds that each pod gets to end. By default its own.
+        type: raw
+        default: ""
+      holdfast_drain_pod_selector:
+        description: Evict only the pods that this label selector matches.
+        type: str
+        default: ""
+      holdfast_drain_disable_eviction:
+        description: Delete the pods, whatever their budgets say.
+        type: bool
+        default: false
+      holdfast_drain_wait_for_budgets:
+        description: Wait for a budget that allows no eviction, as its operator relaxes it after a cordon.
+        type: bool
+        default: false
+      holdfast_drain_wait_for_volumes:
+        description: Wait until the evicted pods' volumes have detached.
+        type: bool
+        default: false
+      holdfast_drain_check_room:
+        description: Refuse when a budget needs replacements that no other node would take.
+        type: bool
+        default: true

@@ -22,3 +22,7 @@ argument_specs:
         description: Where on the master a snapshot is written before etcd's image changes. Empty takes none.
         type: str
         default: /var/lib/holdfast/etcd-snapshots/
+      holdfast_upgrade_images_check_skew:
+        description: Refuse images whose tags tell of a version skew that Kubernetes forbids.
+        type: bool
+        default: true

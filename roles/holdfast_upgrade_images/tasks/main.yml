@@ -3,7 +3,7 @@
   ansible.builtin.fail:
     msg: >-
       Set holdfast_upgrade_images_to to a mapping from component to image, such as
-      -e '{"holdfast_upgrade_images_to": {"api": "registry.k8s.io/kube-apiserver:v1.34.3"}}'.
+      -e '{"holdfast_upgrade_images_to": {"api": "REGISTRY/IMAGE:TAG"}}'.
   when: holdfast_upgrade_images_to is not mapping or holdfast_upgrade_images_to | length == 0
 
 - name: Refuse a component that this host lacks
@@ -24,6 +24,14 @@
   loop_control:
     label: "{{ item.key }}"
   when: item.value is not string or item.value.split() != [item.value]
+
+- name: Hold the tags to the skew policy
+  version_skew:
+    images: "{{ holdfast_upgrade_images_to }}"
+    kubeconfig: "{{ holdfast_host.paths.kubeconfig | default(omit, true) }}"
+    manifest_dir: "{{ holdfast_host.paths.manifest_dir }}"
+  register: holdfast_upgrade_images_skew
+  failed_when: holdfast_upgrade_images_skew is failed and holdfast_upgrade_images_check_skew | bool
 
 - name: Refuse a component that cannot be upgraded, before any is
   static_pod_cycle:

@@ -1,7 +1,7 @@
 ---
 argument_specs:
   main:
-    short_description: Upgrade the kubelet while the static pods are stopped
+    short_description: Run your upgrade of the kubelet, and prove the node
     description:
       - Stops the static pods and the kubelet, runs your upgrade, and brings both back whether or not it worked.
       - Use it in a play with C(serial=1). The options of the roles C(holdfast), C(holdfast_wait) and C(holdfast_join) apply too.
@@ -32,3 +32,11 @@ argument_specs:
         description: Refuse a kubelet that would not start with working credentials.
         type: bool
         default: true
+      holdfast_upgrade_kubelet_drain:
+        description: Drain the node first, and lift that cordon last.
+        type: bool
+        default: false
+      holdfast_upgrade_kubelet_stop_pods:
+        description: Stop the static pods and the kubelet for the upgrade. C(auto) does so unless the host or the command has kubeadm.
+        type: raw
+        default: auto

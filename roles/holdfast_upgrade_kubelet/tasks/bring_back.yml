@@ -6,7 +6,7 @@
       ansible.builtin.include_role:
         name: holdfast
         tasks_from: start_kubelet
-      when: holdfast_upgrade_kubelet_before.rc | default(1) != 0 or not holdfast_host.kubelet.running
+      when: holdfast_upgrade_kubelet_before.rc | default(1) != 0 or not holdfast_host.kubelet.running or holdfast_host.kubelet.outdated
 
   always:
     - name: Start the static pods

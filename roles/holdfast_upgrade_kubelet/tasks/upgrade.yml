@@ -1,9 +1,10 @@
 ---
 # A new sandbox image makes the kubelet recreate every pod, so it has to be here beforehand.
-- name: Stop the static pods
+- name: "{{ 'Stop the static pods' if holdfast_upgrade_kubelet_stops | bool else 'Have the next sandbox image present' }}"
   static_pod_cycle:
     name: all
-    state: stopped
+    except: "{{ holdfast_host.api_proxies if holdfast_upgrade_kubelet_stops | bool else [] }}"
+    state: "{{ 'stopped' if holdfast_upgrade_kubelet_stops | bool else 'started' }}"
     extra_images: "{{ [holdfast_upgrade_kubelet_sandbox_image] | select | list }}"
     auth_file: "{{ holdfast_upgrade_kubelet_auth_file | default(omit, true) }}"
     manifest_dir: "{{ holdfast_manifest_dir | default(omit, true) }}"
@@ -16,7 +17,7 @@
 
 - name: Report the upgrade that would be made
   ansible.builtin.debug:
-    msg: "{{ holdfast_host.kubelet.unit }} would be stopped, upgraded and started."
+    msg: "{{ holdfast_host.kubelet.unit }} would be upgraded and restarted."
   changed_when: true
   when: ansible_check_mode
 
@@ -24,6 +25,7 @@
   ansible.builtin.include_role:
     name: holdfast
     tasks_from: stop_kubelet
+  when: holdfast_upgrade_kubelet_stops | bool
 
 - name: Run the upgrade's command
   ansible.builtin.raw: /bin/sh -ec {{ holdfast_upgrade_kubelet_command | quote }} </dev/null
@@ -33,6 +35,12 @@
 - name: Run the upgrade's tasks
   ansible.builtin.include_tasks: "{{ holdfast_upgrade_kubelet_file }}"
   when: holdfast_upgrade_kubelet_tasks | length > 0
+
+- name: Stop the old kubelet
+  ansible.builtin.include_role:
+    name: holdfast
+    tasks_from: stop_kubelet
+  when: not holdfast_upgrade_kubelet_stops | bool
 
 - name: Make sure that the upgrade took effect
   ansible.builtin.raw: >-

@@ -9,10 +9,10 @@ pub const HELP: &str = "\
 Exit codes:
   0    success
   1    what was waited for did not come, or the change failed
-  2    bad input: an option, the kubeconfig, a pod's name or a manifest
+  2    bad input: an option, the kubeconfig, a pod's or node's name, or a manifest
   3    the API cannot be reached, or is unhealthy
   4    the API refused the credentials, or there are none
-  5    a safety check refused to stop a pod, or to renew
+  5    a safety check refused to stop a pod, to renew or to drain
   70   a fault in Holdfast, or a hung host
   130  interrupted";
 
@@ -32,6 +32,14 @@ pub fn of_report(report: &Report) -> ExitCode {
     match report.cause {
         // After a change it is the kubelet's word, and no refusal.
         Some(Cause::VolumeUnavailable) if !report.changed => REFUSED.into(),
+        Some(
+            Cause::BudgetBlocks
+            | Cause::BudgetsOverlap
+            | Cause::UnmanagedPod
+            | Cause::LocalData
+            | Cause::DaemonsetPod
+            | Cause::ReplacementUnschedulable,
+        ) if !report.changed => REFUSED.into(),
         cause => code(cause),
     }
 }
@@ -40,7 +48,7 @@ pub fn code(cause: Option<Cause>) -> ExitCode {
     use Cause::*;
     ExitCode::from(match cause {
         None => 0,
-        Some(InvalidOptions | Kubeconfig | PodNotFound | ManifestInvalid | EtcdNotFound) => 2,
+        Some(InvalidOptions | Kubeconfig | PodNotFound | ManifestInvalid | EtcdNotFound | NodeNotFound) => 2,
         Some(Proxy) => 3,
         Some(outage) if cluster::is_outage(outage) => 3,
         Some(Credentials | Unauthorized | Forbidden) => 4,

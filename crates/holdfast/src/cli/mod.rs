@@ -4,6 +4,7 @@ mod adopt;
 mod approve;
 mod certs;
 mod doctor;
+mod drain;
 mod etcd;
 mod exit;
 mod flags;
@@ -50,6 +51,8 @@ enum Command {
     Certs(certs::Certs),
     #[command(subcommand)]
     Etcd(etcd::Etcd),
+    Drain(drain::Drain),
+    Uncordon(drain::Uncordon),
     Doctor(doctor::Doctor),
     Install(install::Install),
     Adopt(adopt::Adopt),
@@ -88,6 +91,8 @@ fn dispatch(command: Command) -> anyhow::Result<ExitCode> {
         Command::Pod(command) => command.run(),
         Command::Certs(command) => command.run(),
         Command::Etcd(command) => command.run(),
+        Command::Drain(command) => Ok(command.run()),
+        Command::Uncordon(command) => Ok(command.run()),
         Command::Doctor(command) => command.run(),
         Command::Install(command) => command.run(),
         Command::Adopt(command) => command.run(),

@@ -57,7 +57,7 @@ pub struct Setting;
 
 impl ModuleCommand for Setting {
     type Module = StaticPodCycle;
-    const WITHOUT: &[&str] = &["name", "state", "content", "src"];
+    const WITHOUT: &[&str] = &["name", "state", "content", "src", "except"];
 }
 
 pub struct Stopping;

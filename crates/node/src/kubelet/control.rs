@@ -1,5 +1,6 @@
 //! Asking the kubelet that runs, and restarting it.
 
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use nix::sys::signal::{Signal, kill};
@@ -8,6 +9,7 @@ use nix::unistd::Pid;
 use super::process::Process;
 use super::settings::Kubelet;
 use crate::systemd::{self, SystemdError};
+use crate::unit_file::Service;
 use crate::{program, sockets};
 
 /// Only the queueing of the restart is waited for.
@@ -43,6 +45,14 @@ impl Kubelet {
         let arguments: &[&str] = if name == "hyperkube" { &["kubelet", "--version"] } else { &["--version"] };
         let printed = program::output_as(file, name, arguments, VERSION_TIMEOUT).await.ok()?;
         printed.trim().strip_prefix("Kubernetes ").map(|version| task::text::excerpt(version, 60))
+    }
+
+    /// The version that its unit would start now. `None` for a unit that runs a script.
+    pub async fn installed_version(&self) -> Option<String> {
+        let service = Service::read(Path::new("/"), self.unit.as_ref()?);
+        let program =
+            service.command.first().map(PathBuf::from).filter(|program| program.ends_with("kubelet"))?;
+        Self { program: Some(program), ..Self::default() }.version().await
     }
 
     /// Returns at once: a kubelet's unit can stay in start-up for as long as the API is down.

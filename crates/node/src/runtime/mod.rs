@@ -7,6 +7,8 @@ mod docker;
 mod engine;
 mod log_file;
 mod messages;
+pub mod pull;
+pub mod retry;
 mod service;
 mod socket;
 #[cfg(test)]

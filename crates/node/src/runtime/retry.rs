@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use node::runtime::{self, RuntimeError};
+use super::types::{self as runtime, RuntimeError};
 use task::{Cause, Deadline, Failure, Run};
 
 /// How long a look may take past the deadline, so that a failure is named by what is true then.

@@ -1,15 +1,16 @@
 //! Having every image present before anything is stopped.
 
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use node::keyring::Keyring;
-use node::kubelet::Kubelet;
-use node::manifest::{ContainerSpec, Manifest};
-use node::runtime::{Runtime, RuntimeError};
+use crate::keyring::Keyring;
+use crate::kubelet::Kubelet;
+use crate::manifest::{ContainerSpec, Manifest};
 use task::{Cause, Deadline, Failure, Run};
 
-use crate::options::Options;
-use crate::retry;
+use super::client::Runtime;
+use super::retry;
+use super::types::RuntimeError;
 
 /// A registry that is briefly away is not hammered.
 const RETRY: Duration = Duration::from_secs(2);
@@ -44,10 +45,21 @@ impl Need {
     }
 }
 
+#[derive(Clone, Debug)]
+pub struct Options {
+    pub auth_file: Option<PathBuf>,
+    /// For all pulls together.
+    pub pull_timeout: Duration,
+    /// For how long one that fails is tried again.
+    pub timeout: Duration,
+    /// Without it, an image that cannot be had is a warning.
+    pub preflight: bool,
+}
+
 pub struct Puller<'a> {
     pub runtime: &'a Runtime,
     pub kubelet: &'a Kubelet,
-    pub options: &'a Options,
+    pub options: Options,
     pub run: &'a Run,
 }
 

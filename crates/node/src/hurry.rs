@@ -5,12 +5,12 @@ use std::collections::BTreeMap;
 use std::net::IpAddr;
 use std::time::{Duration, Instant};
 
+use crate::flags::Flags;
+use crate::kubelet::Kubelet;
+use crate::manifest::Manifest;
+use crate::settings::Settings;
+use crate::{Component, sockets};
 use cluster::{Client, ConnectionOptions};
-use node::flags::Flags;
-use node::kubelet::Kubelet;
-use node::manifest::Manifest;
-use node::settings::Settings;
-use node::{Component, sockets};
 use serde_json::Value;
 use task::Deadline;
 
@@ -69,7 +69,7 @@ impl Hurry {
 
 /// How long a server with these flags gets after it has closed, or `None` for all its grace period. The
 /// `--shutdown-*` flags that are not read here keep the listener open.
-fn drain_time<'a>(flags: impl IntoIterator<Item = (&'a str, &'a str)>) -> Option<Duration> {
+pub fn drain_time<'a>(flags: impl IntoIterator<Item = (&'a str, &'a str)>) -> Option<Duration> {
     flags.into_iter().try_fold(DRAIN, |drain, flag| match flag {
         (_, "") | ("audit-log-mode", "blocking" | "blocking-strict") => Some(drain),
         // Buffered audit events are flushed last of all.
