@@ -4,14 +4,17 @@ The playbooks run with 2.7 and 2.9, which openshift-ansible pins, and with the n
 """
 
 import json
+import re
 import shutil
+from datetime import timedelta
 from pathlib import Path
 
 import pytest
 import yaml
 
-from lab import CHECKOUT, IMAGE, NEXT_IMAGE, Lab
+from lab import CHECKOUT, IMAGE, NEXT_IMAGE, Lab, aging, wait_until
 from lab.adopted import ON_ITS_OWN, adopt_copy, run_adopted
+from lab.workloads import Workloads
 
 pytestmark = [pytest.mark.kinds("openshift3"), pytest.mark.minutes(3)]
 
@@ -51,11 +54,63 @@ def test_a_second_run_has_nothing_to_change(holdfast, playbooks):
     assert (result["changed"], result["diff"], result["backup"], len(result["left"])) == (False, "", None, 3)
 
 
-def test_the_manuals_way_to_undo_it_restores_every_file(holdfast, tmp_path):
-    manual = (CHECKOUT / "docs/adopting.md").read_text()
-    undo = manual.partition("cd ~/openshift-ansible\n")[2].partition("```")[0]
-    holdfast.run("sh", "-ec", undo, cwd=adopt_copy(FIXTURES / "checkout", tmp_path))
-    holdfast.run("diff", "--recursive", "--no-dereference", FIXTURES / "checkout", tmp_path)
+def same_trees(holdfast, one, other, *flags):
+    holdfast.run("diff", "--recursive", "--no-dereference", *flags, one, other)
+
+
+def as_first_released(holdfast, copy: Path) -> Path:
+    shutil.copytree(FIXTURES / "checkout", copy, symlinks=True)
+    old_module = "roles/shared/library/oc_csr_approve.py"
+    patched = re.findall(r"(?m)^--- a/(.*)", (FIXTURES / "released.diff").read_text())
+    (copy / "holdfast.d/backup-1").mkdir(parents=True)
+    holdfast.run("cp", "--parents", old_module, *patched, "holdfast.d/backup-1", cwd=copy)
+    holdfast.run("git", "apply", FIXTURES / "released.diff", cwd=copy)
+    (copy / "holdfast.d/holdfast").write_text("the first release")
+    (copy / old_module).unlink()
+    (copy / old_module).with_suffix("").symlink_to("../../../holdfast.d/holdfast")
+    return copy
+
+
+def test_what_the_first_release_adopted_is_brought_up_to_date_and_can_be_undone(holdfast, playbooks, tmp_path):
+    checkout = as_first_released(holdfast, tmp_path / "checkout")
+
+    assert "brought up to date" in holdfast.cli("adopt", checkout, "--write", check=True).stderr
+
+    same_trees(holdfast, playbooks.parent, checkout, "--exclude=backup-*")
+    holdfast.cli("adopt", checkout, "--undo", check=True)
+    same_trees(holdfast, FIXTURES / "checkout", checkout)
+    assert "Nothing to undo" in holdfast.cli("adopt", checkout, "--undo", check=True).stderr
+
+
+def test_without_its_backups_it_is_updated_but_not_undone(holdfast, tmp_path):
+    checkout = as_first_released(holdfast, tmp_path / "checkout")
+    shutil.rmtree(checkout / "holdfast.d/backup-1")
+
+    assert "version control" in holdfast.cli("adopt", checkout, "--undo").stderr
+    holdfast.cli("adopt", checkout, "--write", check=True)
+
+    assert "if_running: true" in (checkout / "roles/master/tasks/manifests.yml").read_text()
+    assert "version control" in holdfast.cli("adopt", checkout, "--undo").stderr
+
+
+def test_an_undo_keeps_later_edits_or_touches_nothing(holdfast, tmp_path):
+    checkout, expected = adopt_copy(FIXTURES / "checkout", tmp_path / "adopted"), tmp_path / "expected"
+    shutil.copytree(FIXTURES / "checkout", expected, symlinks=True)
+    for root in (checkout, expected):
+        join = root / "playbooks/join.yml"
+        join.write_text(join.read_text().replace("---\n", "---\n# Ask the platform team first.\n", 1))
+    port = checkout / "playbooks/steps/port.yml"
+    adopted = port.read_text()
+    port.write_text(adopted.replace("127.0.0.1", "localhost"))
+    before = shutil.copytree(checkout, tmp_path / "before", symlinks=True)
+
+    refusal = holdfast.cli("adopt", checkout, "--undo")
+    assert refusal.returncode == 1 and "playbooks/steps/port.yml" in refusal.stderr
+    same_trees(holdfast, before, checkout)
+
+    port.write_text(adopted)
+    holdfast.cli("adopt", checkout, "--undo", check=True)
+    same_trees(holdfast, expected, checkout)
 
 
 def test_a_folder_that_is_no_checkout_is_refused(holdfast, tmp_path):
@@ -67,7 +122,7 @@ def test_a_folder_that_is_no_checkout_is_refused(holdfast, tmp_path):
 
 @pytest.mark.parametrize("version", ["2.7", "2.9", "newest"])
 def test_the_syntax_check_finds_the_modules(holdfast, playbooks, version):
-    for name in ("join", "restart", "upgrade"):
+    for name in ("evacuate", "join", "restart", "save", "upgrade"):
         holdfast.playbook(playbooks / f"{name}.yml", "--syntax-check", version=version, env=ON_ITS_OWN)
 
 
@@ -185,3 +240,55 @@ def test_the_kubelet_is_upgraded_with_no_pod_running_and_every_manifest_in_place
     after = running(lab)
     assert after.keys() == before.keys() and not set(after.values()) & set(before.values())
     assert lab.api_ready()
+
+
+def test_a_first_install_that_failed_on_its_registry_can_be_run_again(bare_lab, playbooks, tmp_path):
+    lab, wrong = bare_lab, "127.0.0.1:1/wrong"
+    manifest = lab.site.manifest("etcd")
+    (tmp_path / "etcd.yaml").write_text(yaml.safe_dump(manifest))
+    manifest["spec"]["containers"][0]["image"] = f"{wrong}/etcd:1"
+    lab.systemctl("stop", "origin-node")
+    lab.write_manifest("etcd", manifest)
+    lab.remove_image(IMAGE)
+    lab.start_kubelet()
+    wait_until(lambda: lab.systemctl("is-active", "origin-node"), "the kubelet")
+
+    play(lab, playbooks / "manifests.yml", "2.9", staging=tmp_path, manifests=["etcd.yaml"], holdfast_pod_timeout=10)
+
+    assert lab.manifest("etcd").read_text() == (tmp_path / "etcd.yaml").read_text()
+
+
+def test_expired_etcd_certificates_do_not_abort_the_play_that_replaces_them(lab, playbooks):
+    playbook = playbooks / "store.yml"
+    playbook.write_text("- {hosts: masters, gather_facts: false, roles: [store]}\n")
+    before = running(lab)
+    aging.age([lab], timedelta(days=-1))
+
+    done = play(lab, playbook, "2.9", holdfast_pod_timeout=20)
+
+    assert "would not come back" in done.stderr.replace("\n", " ") and running(lab) == before
+    playbook.unlink()
+
+
+def test_a_drain_goes_on_past_its_deadline_only_if_the_operator_set_one(lab, playbooks):
+    work = Workloads(lab)
+    work.pod("held", {"finalizers": ["example.com/backup"]}, nodeName=lab.node)
+
+    halted = play(lab, playbooks / "evacuate.yml", "2.7", check=False, holdfast_drain_timeout=6)
+    assert halted.returncode and "stuck_terminating" in halted.stdout and work.cordoned() == [lab.node]
+    work.cordon(lab.node, unschedulable=False)
+
+    done = play(lab, playbooks / "evacuate.yml", "2.9", patience=3)
+    assert "finalizer example.com/backup" in done.stdout and work.cordoned() == []
+    work.remove()
+
+
+@pytest.mark.kinds("kubespray")
+def test_etcd_is_waited_for_saved_and_restarted_as_a_unit(lab, playbooks, tmp_path):
+    before = lab.pid("etcd")
+    store = {"store_url": f"https://{lab.ip}:2379", "store_data_dir": "/nonexistent", "store_is_unit": True}
+
+    done = play(lab, playbooks / "save.yml", "2.7", backup_dir=tmp_path, **store)
+
+    assert not lab.module("etcd_snapshot", state="verified", dest=tmp_path / "db")["failed"]
+    assert lab.pid("etcd") != before and "changed=2" in done.stdout

@@ -60,7 +60,7 @@ def test_it_evicts_skips_and_refuses_what_kubectl_does(master_and_worker, work):
             "kubectl", f"--kubeconfig={work.cluster.kubeconfig}", "drain", WORKER, "--dry-run=server", *flags, check=False
         )
         ours = drain(work, check_mode=True, force=force, delete_emptydir_data=data, ignore_daemonsets=daemons)
-        refusals = "".join(line for line in theirs.stderr.splitlines() if line.startswith("cannot delete"))
+        refusals = " ".join(line for line in theirs.stderr.splitlines() if line.startswith("cannot delete"))
         assert ours["failed"] == bool(theirs.returncode), (flags, ours)
         assert names(ours, "refused") == set(re.findall(rf"{work.namespace}/([a-z0-9-]+)", refusals)), flags
         assert names(ours, "evicted") == set(re.findall(r"evicting pod \S+/(\S+)", theirs.stdout)), flags

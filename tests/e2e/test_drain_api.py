@@ -18,7 +18,7 @@ PATH = f"/api/v1/nodes/{NODE}"
 
 @pytest.fixture
 def work(plane):
-    plane.api("POST", "/api/v1/nodes", {"metadata": {"name": NODE}})
+    plane.api("POST", "/api/v1/nodes", {"metadata": {"name": NODE, "labels": {"kubernetes.io/hostname": NODE}}})
     workloads = Workloads(plane)
     yield workloads
     workloads.remove()

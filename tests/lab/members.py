@@ -91,6 +91,15 @@ def raise_nospace(lab: Lab) -> None:
             raise LabError(f"etcd raised no alarm: {reply}")
 
 
+def alarms(lab: Lab) -> list[str]:
+    with _gateway(lab, timeout=2) as connection:
+        connection.request("POST", "/v3/maintenance/alarm", json.dumps({"action": "GET"}))
+        reply = connection.getresponse()
+        if reply.status != http.HTTPStatus.OK:
+            raise LabError(f"etcd tells no alarms: {reply.read()!r}")
+        return [alarm["alarm"] for alarm in json.load(reply).get("alarms", [])]
+
+
 def fill(lab: Lab, count: int, size: int) -> None:
     """Writes so many values of that size, which do not compress."""
     entry = {"key": base64.b64encode(b"ballast").decode(), "value": base64.b64encode(os.urandom(size)).decode()}
@@ -102,10 +111,10 @@ def fill(lab: Lab, count: int, size: int) -> None:
 
 
 @contextmanager
-def _gateway(lab: Lab) -> Iterator[http.client.HTTPSConnection]:
+def _gateway(lab: Lab, timeout: float = 30) -> Iterator[http.client.HTTPSConnection]:
     authority, certificate, key = (lab.path(flag.partition("=")[2]) for flag in lab.site.etcdctl()[1:])
     context = ssl.create_default_context(cafile=authority)
     context.verify_flags &= ~ssl.VERIFY_X509_STRICT
     context.load_cert_chain(certificate, key)
-    with lab.network(), closing(http.client.HTTPSConnection(lab.ip, 2379, timeout=30, context=context)) as connection:
+    with lab.network(), closing(http.client.HTTPSConnection(lab.ip, 2379, timeout=timeout, context=context)) as connection:
         yield connection

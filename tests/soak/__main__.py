@@ -5,31 +5,48 @@ import itertools
 import json
 import random
 import sys
-from collections import Counter
-from collections.abc import Iterator
+import time
+from collections import ChainMap, Counter
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import suppress
+from functools import partial
 
 from lab import Lab, LabError
 from lab.master import obstacle
 from soak import faults, rounds
-from soak.plan import BLOCK, Plan, plan
+from soak.job import RESCAN
+from soak.plan import BLOCK, plan
 
 
-def reports(seed: int, numbers: range) -> Iterator[tuple[int, Plan, rounds.Report]]:
-    for _, block in itertools.groupby(numbers, lambda number: number // BLOCK):
-        plans = {number: plan(seed, number) for number in block}
-        kind = next(iter(plans.values())).kind
-        if reason := obstacle(kind):
-            print(f"left out {len(plans)} rounds on {kind}: {reason}", flush=True)
-            continue
-        while plans:
-            with Lab.up(kind) as lab:
-                faults.prepare(lab)
-                for number in list(plans):
-                    yield number, plans[number], rounds.play(lab, plans.pop(number))
-                    try:
-                        lab.restore()
-                    except (LabError, OSError):
-                        break
+def play_block(seed: int, numbers: list[int]) -> dict[int, rounds.Report]:
+    """Rounds that share a lab, for as long as that can be restored."""
+    kind, reports = plan(seed, numbers[0]).kind, dict[int, rounds.Report]()
+    if reason := obstacle(kind):
+        print(f"left out {len(numbers)} rounds on {kind}: {reason}", flush=True)
+        return reports
+    while numbers:
+        with Lab.up(kind, kubelet_config={"fileCheckFrequency": f"{RESCAN}s"}) as lab, suppress(LabError, OSError):
+            faults.prepare(lab)
+            while numbers:
+                number = numbers.pop(0)
+                reports[number] = play_round(lab, seed, number)
+                if numbers:
+                    lab.restore()
+    return reports
+
+
+def play_round(lab: Lab, seed: int, number: int) -> rounds.Report:
+    planned, began = plan(seed, number), time.monotonic()
+    try:
+        report = rounds.play(lab, planned)
+    except (LabError, OSError) as error:
+        report = rounds.Report([{"cause": "not played"}], [f"the round did not end: {error}"])
+    lines = [f"{number:4} {planned} -> {', then '.join(report.outcomes)} ({time.monotonic() - began:.0f} s)"]
+    if report.broken:
+        replay = f"replay: make soak SOAK_ARGS='--seed {seed} --first {number} --rounds 1'"
+        lines += [f"     ! {line}" for line in (*report.broken, *map(json.dumps, report.results), replay)]
+    print("\n".join(lines), flush=True)
+    return report
 
 
 def main() -> int:
@@ -37,22 +54,20 @@ def main() -> int:
     parser.add_argument("--seed", type=int, default=random.randrange(10**6), help="random by default")
     parser.add_argument("--first", type=int, default=0, help="the number of the first round")
     parser.add_argument("--rounds", type=int, default=200)
+    parser.add_argument("--labs", type=int, default=1, help="how many run at once")
+    parser.add_argument("--jobs", help="play only the rounds with these jobs, such as generated,wait")
     arguments = parser.parse_args()
     print(f"seed {arguments.seed}", flush=True)
 
-    outcomes: Counter[str] = Counter()
-    failed, struck = [], 0
-    for number, planned, report in reports(arguments.seed, range(arguments.first, arguments.first + arguments.rounds)):
-        outcomes[report.outcomes[0]] += 1
-        struck += len(report.struck)
-        print(f"{number:4} {planned} -> {', then '.join(report.outcomes)}", flush=True)
-        if report.broken:
-            failed.append(number)
-            for line in (*report.broken, *map(json.dumps, report.results)):
-                print(f"     ! {line}")
-            print(
-                f"     ! replay: make soak SOAK_ARGS='--seed {arguments.seed} --first {number} --rounds 1'", flush=True
-            )
+    numbers = list(range(arguments.first, arguments.first + arguments.rounds))
+    if arguments.jobs:
+        numbers = [number for number in numbers if plan(arguments.seed, number).job in arguments.jobs.split(",")]
+    blocks = [list(block) for _, block in itertools.groupby(numbers, lambda number: number // BLOCK)]
+    with ProcessPoolExecutor(arguments.labs) as pool:
+        reports = dict(ChainMap(*pool.map(partial(play_block, arguments.seed), blocks)))
+    outcomes = Counter(report.outcomes[0] for report in reports.values())
+    failed = sorted(number for number, report in reports.items() if report.broken)
+    struck = sum(len(report.struck) for report in reports.values())
     print(f"{outcomes.total()} rounds, {struck} faults struck; outcomes under them: {dict(outcomes.most_common())}")
     print(f"promises were broken in rounds {failed}" if failed else "no promise was broken")
     return 1 if failed or not outcomes else 0

@@ -1,10 +1,10 @@
-"""Watches a master from outside, through /proc, the file system and plain HTTP."""
+"""Watches a master from outside, through /proc and the file system, and by the word of its kubelet and its etcd."""
 
 import http.client
 import threading
 import time
 from base64 import b64decode
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
@@ -13,10 +13,13 @@ from typing import Any
 
 from cryptography import x509
 
-from lab import COMPONENTS, Lab, LabError, csrs
+from lab import Lab, LabError, csrs, members, wait_until, workloads
+from lab.pods import WebPod
 
 INTERVAL = 0.2
 PROBE_SECONDS = 1.5
+# For the kubelet to act on what a rescan or a probe has found.
+RESCAN_MARGIN = 6
 
 
 @dataclass(frozen=True)
@@ -61,7 +64,33 @@ def answers(lab: Lab, path: str, address: tuple[str, int] | None = None) -> bool
 
 
 def api_usable(lab: Lab) -> bool:
-    return answers(lab, "/api/v1/namespaces/kube-system")
+    return answers(lab, "/api/v1/namespaces/kube-system") and etcd_takes_writes(lab)
+
+
+def etcd_takes_writes(lab: Lab) -> bool:
+    """The question goes through consensus."""
+    try:
+        return not members.alarms(lab)
+    except (LabError, OSError, http.client.HTTPException):
+        return False
+
+
+def kubelet_objects(lab: Lab, web: WebPod, rescan: float) -> str | None:
+    """Why the kubelet does not stand by the pod that runs now. It must call it Ready, and keep it through a rescan."""
+    ids, until = web.ids(), time.monotonic() + rescan + RESCAN_MARGIN
+
+    def is_ready() -> bool:
+        pod = lab.get(f"/api/v1/namespaces/kube-system/pods/{web.name}-{lab.node}")
+        reported = [it.get("containerID", "").rpartition("/")[2] for it in pod["status"].get("containerStatuses", [])]
+        return workloads.is_ready(pod) and reported == ids
+
+    if len(ids) != 1:
+        return f"it runs as {ids}"
+    try:
+        wait_until(lambda: web.ids() != ids or (time.monotonic() > until and is_ready()), "Ready", interval=1)
+    except LabError:
+        return "the kubelet never called it Ready"
+    return None if web.ids() == ids else "the kubelet ended it"
 
 
 def kubelet_reachable(lab: Lab) -> bool:
@@ -78,9 +107,13 @@ def serving(lab: Lab, component: str) -> list[tuple[int, str]]:
                 healthy = connection.getresponse().status == http.HTTPStatus.OK
         except (OSError, http.client.HTTPException):
             healthy = False
+    elif component == "api":
+        healthy = answers(lab, "/readyz", (lab.ip, lab.port))
     else:
-        path = "/readyz" if component == "api" else "/healthz"
-        healthy = answers(lab, path, ("127.0.0.1", lab.site.port(component)))
+        try:
+            healthy = lab.signer_ready()
+        except (LabError, OSError, http.client.HTTPException):
+            healthy = False
     return processes(lab, component) if healthy else []
 
 
@@ -95,10 +128,10 @@ def processes(lab: Lab, component: str) -> list[tuple[int, str]]:
     return found
 
 
-def manifests(lab: Lab) -> dict[str, bytes | None]:
-    """Each component's manifest, watched or parked, and any other file that the kubelet would read."""
+def manifests(lab: Lab, known: Iterable[str]) -> dict[str, bytes | None]:
+    """Each known manifest, watched or parked, and any other file that the kubelet would read."""
     watched, parked = lab.path(lab.layout.manifest_dir), lab.path(f"{lab.layout.manifest_dir}.parked")
-    names = {lab.layout.files[component] for component in COMPONENTS}
+    names = set(known)
     names |= {file.name for file in watched.iterdir() if not file.name.startswith(".")}
     # A file that is being moved either way is caught by one of the three looks.
     return {name: _read(watched / name) or _read(parked / name) or _read(watched / name) for name in names}
@@ -107,7 +140,7 @@ def manifests(lab: Lab) -> dict[str, bytes | None]:
 def _read(path: Path) -> bytes | None:
     try:
         return path.read_bytes()
-    except FileNotFoundError:
+    except (FileNotFoundError, ProcessLookupError):
         return None
 
 
@@ -118,3 +151,7 @@ def approvals(lab: Lab) -> dict[str, str]:
         for csr in lab.csrs()
         if csrs.state(csr) != "Pending"
     }
+
+
+def processes_of(lab: Lab, program: str) -> bool:
+    return any((_read(name) or b"").strip() == program.encode() for name in lab.path("/proc").glob("[0-9]*/comm"))

@@ -3,10 +3,22 @@
 import random
 from dataclasses import dataclass
 
-from lab import COMPONENTS, KINDS
+from lab import COMPONENTS
+from soak.inputs import Input
 
 # How often each job comes up. static_pod_cycle has the most to lose.
-JOBS = {"wait": 3, "approve": 2, "rejoin": 2, "restart": 3, "upgrade": 3, "bad_upgrade": 3, "stop": 2}
+EVERYWHERE = {"generated": 12, "wait": 2, "restart": 2, "wait_etcd": 1, "snapshot": 1, "renew": 1}
+# kubeadm's own controller manager approves requests, and only it runs workloads.
+BY_THE_LAB = {**EVERYWHERE, "approve": 1, "rejoin": 1, "upgrade": 2, "bad_upgrade": 2, "stop": 1}
+JOBS = {"kubeadm": BY_THE_LAB, "openshift3": BY_THE_LAB, "kubeadm_init": {**EVERYWHERE, "upgrade": 1, "drain": 8}}
+CYCLES = ("restart", "upgrade", "bad_upgrade", "stop")
+# What the host or its workloads are like. A question mark means that the job cannot succeed.
+STATES = {
+    "wait": ("", "", "etcd full?"),
+    "wait_etcd": ("", "etcd full?"),
+    "snapshot": ("", "etcd full"),
+    "drain": ("", "", "roomy budget", "tight budget?", "bare pod?", "sticky pod?", "finalizer?"),
+}
 ACTIONS = ("kill", "freeze", "cut")
 TARGETS = {"module": 3, "kubelet": 2, "runtime": 2, "etcd": 2, "api": 2}
 # Rounds in a row that share a lab.
@@ -35,14 +47,16 @@ class Plan:
     component: str
     timeout: int
     faults: tuple[Fault, ...]
+    state: str = ""
+    manifest: Input | None = None
 
     @property
     def cycles(self) -> bool:
-        return self.job not in ("wait", "approve", "rejoin")
+        return self.job in CYCLES
 
     def __str__(self) -> str:
-        subject = f" {self.component}" if self.cycles else ""
-        return f"{self.kind} {self.job}{subject} within {self.timeout}: {', '.join(map(str, self.faults))}"
+        subject = self.component if self.cycles else self.manifest or self.state
+        return f"{self.kind} {self.job} {subject} within {self.timeout}: {', '.join(map(str, self.faults)) or 'no fault'}"
 
 
 def plan(seed: int, number: int) -> Plan:
@@ -57,12 +71,18 @@ def plan(seed: int, number: int) -> Plan:
         at = min(dice.expovariate(1 / 1.5), 8) - (0 if target == "module" else 0.7)
         return Fault(dice.choice(ACTIONS), target, round(at, 2), round(dice.uniform(0.5, 10), 1))
 
-    faults = {drawn.target: drawn for drawn in (fault() for _ in range(dice.randint(1, 3)))}
+    kind = list(JOBS)[number // BLOCK % len(JOBS)]
+    job = weighted(JOBS[kind])
+    # A fault can hide what an input would have shown.
+    count = dice.choice((0, 0, 1, 2)) if job == "generated" else dice.randint(1, 3)
+    faults = {drawn.target: drawn for drawn in (fault() for _ in range(count))}
     return Plan(
-        kind=KINDS[number // BLOCK % len(KINDS)],
-        job=weighted(JOBS),
+        kind=kind,
+        job=job,
         component=dice.choice(COMPONENTS),
         # Some deadlines fall within a fault, and some after it.
         timeout=dice.choice((5, 10, 25)),
         faults=tuple(sorted(faults.values(), key=lambda drawn: drawn.at)),
+        state=dice.choice(STATES.get(job, ("",))),
+        manifest=Input.draw(dice) if job == "generated" else None,
     )

@@ -9,12 +9,15 @@ from functools import partial
 from lab import Lab, LabError, Running
 from lab.host import Json, finish
 from soak import faults, jobs, observer, promises
+from soak.job import Job
 from soak.plan import Fault, Plan
 
 # Faults that strike before the module starts need this head start.
 LEAD_SECONDS = 1.0
 # After a kill, the kubelet may back off for a minute or more before the rerun has a chance.
-RERUN_TIMEOUT = 150
+RERUN_TIMEOUT = 300
+# For a job that may never succeed, on a host that is healthy again.
+HOPELESS_TIMEOUT = 25
 
 
 @dataclass
@@ -34,25 +37,42 @@ def play(lab: Lab, plan: Plan) -> Report:
     job, report = jobs.prepare(lab, plan), Report()
     good_manifest = lab.manifest(plan.component).read_bytes()
     _attempt(lab, job, plan.timeout, plan.faults, report)
+    if not report.struck:
+        _judge_afterwards(job, report, is_final=False)
 
     if plan.job == "stop":
         job.options["state"] = "started"
         job.claim, job.holds = f"{plan.component} serves", bool
         job.question = partial(observer.serving, lab, plan.component)
-    _attempt(lab, job, RERUN_TIMEOUT, (), report)
+    is_hopeless = not job.must_succeed and plan.job != "bad_upgrade"
+    if is_hopeless:
+        lab.wait_healthy(RERUN_TIMEOUT)
+    _attempt(lab, job, HOPELESS_TIMEOUT if is_hopeless else RERUN_TIMEOUT, (), report)
+    _judge_afterwards(job, report, is_final=True)
     if plan.job == "bad_upgrade":
         if not lab.manifest(plan.component).exists() or lab.manifest(plan.component).read_bytes() != good_manifest:
             report.broken.append("lost manifest: the rerun did not put the good one back")
-    elif report.outcomes[-1] != "ok":
+    elif job.must_succeed and report.outcomes[-1] != "ok":
         report.broken.append(f"the rerun failed: {report.outcomes[-1]}")
 
     if job.planted:
         lab.wait_api()
         report.broken += promises.improper_approvals(observer.approvals(lab), job.planted, lab.node)
+    job.clean_up()
     return report
 
 
-def _attempt(lab: Lab, job: jobs.Job, timeout: int, planned: tuple[Fault, ...], report: Report) -> None:
+def _judge_afterwards(job: Job, report: Report, *, is_final: bool) -> None:
+    """A first run may have had too little time to roll back; the rerun finishes that."""
+    if report.outcomes[-1] == "ok":
+        is_judged = is_final and not report.struck and report.outcomes[0] == "ok" and not (report.results[-1] or {}).get("changed")
+        if why := None if is_judged else job.lasts():
+            report.broken.append(f"false success: claimed that {job.claim}, but {why}")
+    elif is_final and (why := job.harm()):
+        report.broken.append(f"made worse: {why}")
+
+
+def _attempt(lab: Lab, job: Job, timeout: int, planned: tuple[Fault, ...], report: Report) -> None:
     # A rollback gets the same time again.
     allowed = timeout * (2 if "content" in job.options else 1) + job.options.get("pull_timeout", 0)
     module: Future[Running] = Future()
@@ -73,7 +93,7 @@ def _attempt(lab: Lab, job: jobs.Job, timeout: int, planned: tuple[Fault, ...], 
             pass  # The runtime had no socket to hide.
 
     with (
-        observer.watching(claim=job.question, manifests=partial(observer.manifests, lab)) as seen,
+        observer.watching(claim=job.question, manifests=partial(observer.manifests, lab, job.manifests)) as seen,
         ThreadPoolExecutor() as pool,
     ):
         strikes = [pool.submit(strike, fault) for fault in planned]

@@ -9,7 +9,7 @@ from soak.plan import Fault, Plan, plan
 
 def test_a_round_depends_on_its_seed_and_number_alone():
     assert plan(1, 7) == plan(1, 7) != plan(2, 7)
-    struck = {(fault.action, fault.target) for number in range(200) for fault in plan(1, number).faults}
+    struck = {(fault.action, fault.target) for number in range(400) for fault in plan(1, number).faults}
     assert len(struck) == 3 * 5
 
 

@@ -12,8 +12,18 @@ const DIRECTORIES: [&str; 2] = ["playbooks", "roles"];
 /// These hold what is sent to hosts, or tests; Ansible reads no tasks from them.
 const SKIPPED: [&str; 5] = ["files", "templates", "test", "tests", "src"];
 /// A file that cannot be parsed is worth reporting only if it has one of these.
-const TELLING_WORDS: [&str; 7] =
-    ["master-restart", "oc_csr_approve", "healthz", "wait_for", "Ready", "--raw", "node/pods"];
+const TELLING_WORDS: [&str; 10] = [
+    "master-restart",
+    "oc_csr_approve",
+    "healthz",
+    "wait_for",
+    "Ready",
+    "--raw",
+    "node/pods",
+    "adm drain",
+    "cluster-health",
+    "snap/db",
+];
 // Release 3.11 has 1.5 MB of YAML among 3,000 entries, in files of up to 24 KB.
 const MAX_FILE_BYTES: u64 = 1 << 20;
 const MAX_TOTAL_BYTES: usize = 32 << 20;
@@ -25,6 +35,7 @@ pub struct Checkout {
     pub unread: Vec<Note>,
     /// Every file in a `library` directory.
     pub library_files: Vec<PathBuf>,
+    pub file_directories: Vec<PathBuf>,
     bytes: usize,
 }
 
@@ -39,8 +50,14 @@ impl Checkout {
                 return Err(Error::Outside(root.join(directory)));
             }
         }
+        Self::read_part(root)
+    }
+
+    /// The same for a backup, which may lack either directory.
+    pub fn read_part(root: &Path) -> Result<Self, Error> {
         let mut checkout = Self::default();
-        let mut directories = DIRECTORIES.map(PathBuf::from).to_vec();
+        let mut directories =
+            Vec::from_iter(DIRECTORIES.map(PathBuf::from).into_iter().filter(|it| root.join(it).is_dir()));
         let mut entries = 0;
         while let Some(directory) = directories.pop() {
             let absolute = root.join(&directory);
@@ -57,6 +74,7 @@ impl Checkout {
                 }
                 let is_yaml = path.extension().is_some_and(|end| end == "yml" || end == "yaml");
                 if kind.is_dir() {
+                    checkout.file_directories.extend(path.ends_with("files").then(|| path.clone()));
                     directories.extend(SKIPPED.iter().all(|name| !path.ends_with(name)).then_some(path));
                 } else if directory.ends_with("library") {
                     checkout.library_files.push(path);

@@ -123,15 +123,33 @@ impl<'a> TaskEditor<'a> {
         self.put(self.task.action().unwrap_or(module), module, lines, comments);
     }
 
-    /// Adds `timeout` to the options that the task has.
-    pub fn add_timeout(&mut self, timeout: &str) -> Result<(), String> {
-        let options = self.task.arguments_node().filter(|node| !node.flow);
-        let first = options.and_then(|node| node.entries().first());
-        let (first, _) = first.ok_or("its options are not written one to a line")?;
-        let lines = self.option(self.task.source.before(first), "timeout", timeout);
-        if let Some(entry) = self.entry(self.task.action().unwrap_or_default()) {
-            entry.lines.extend(lines);
-        }
+    /// Sets an option of the task's own module, once for each name. An old value must be on one line.
+    pub fn set_option(&mut self, name: &str, value: &str) -> Result<(), String> {
+        let (source, unfit) = (self.task.source, "its options are not written one to a line");
+        let options = self
+            .task
+            .arguments_node()
+            .filter(|node| !node.flow && node.span.is_empty() == node.entries().is_empty());
+        let entries = options.ok_or(unfit)?.entries();
+        let indent = entries
+            .first()
+            .map_or(format!("{}  ", self.indent), |(first, _)| source.before(first).to_owned());
+        let mut lines = self.option(&indent, name, value);
+        let old =
+            entries.iter().find(|(key, _)| key.text() == Some(name)).map(|old| self.task.entry_lines(old));
+        let entry = self.entry(self.task.action().unwrap_or_default()).ok_or(unfit)?;
+        let Some(old) = old else {
+            entry.lines.append(&mut lines);
+            return Ok(());
+        };
+        let at = entry
+            .lines
+            .iter()
+            .position(|line| line == source.line(old.start))
+            .filter(|_| old.len() == 1)
+            .ok_or(unfit)?;
+        let comment = source.comment_on(old.start).map(|comment| format!("{indent}{comment}"));
+        entry.lines.splice(at..=at, comment.into_iter().chain(lines));
         Ok(())
     }
 

@@ -17,6 +17,15 @@ pub enum Error {
     Changed(PathBuf),
     #[error("the changes to {} do not fit together: {reason}", .0.display(), reason = .1)]
     Broken(PathBuf, String),
+    #[error(
+        "holdfast.d/backup-1 is gone, so the files as they were are not known; take them from version control"
+    )]
+    NoBackup,
+    #[error(
+        "nothing was undone, since these were edited where Holdfast had changed them: {0}. Copy each from \
+         holdfast.d/backup-1, make the edit again, and rerun"
+    )]
+    Edited(String),
     #[error("cannot read {}: {cause}", path.display())]
     Read { path: PathBuf, cause: io::Error },
     #[error(transparent)]

@@ -26,13 +26,18 @@ pub fn shadows(file: &Path, module: &str) -> bool {
     file.extension().is_some() && file.file_stem() == Some(module.as_ref())
 }
 
+/// Whether it is a link to the checkout's copy of the executable.
+pub fn is_own(path: &Path) -> bool {
+    fs::read_link(path).is_ok_and(|target| target.ends_with(EXECUTABLE))
+}
+
 /// The checkout keeps a module of its own that only happens to have the name of one of Holdfast's,
 /// unless rewritten tasks need that name.
 pub fn modules_to_link<'a>(root: &Path, modules: &[&'a str], library_files: &[PathBuf]) -> Vec<&'a str> {
     let is_taken = |module: &str| {
-        let is_theirs =
-            |file: &PathBuf| !fs::read_link(root.join(file)).is_ok_and(|target| target.ends_with(EXECUTABLE));
-        library_files.iter().any(|file| file.file_stem() == Some(module.as_ref()) && is_theirs(file))
+        library_files
+            .iter()
+            .any(|file| file.file_stem() == Some(module.as_ref()) && !is_own(&root.join(file)))
     };
     modules.iter().copied().filter(|module| rules::rely_on(module) || !is_taken(module)).collect()
 }

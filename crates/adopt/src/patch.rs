@@ -7,13 +7,14 @@ use serde::Serialize;
 
 use crate::Error;
 use crate::graph::TaskGraph;
+use crate::history::History;
 use crate::rules;
 use crate::source::{Edit, Source};
 use crate::tasks::Task;
 
-/// Rewrites that touch the same lines take turns, a pass each. Real checkouts need two.
-const MAX_PASSES: usize = 6;
-/// Each place takes a look at the whole checkout, so this bounds the time. Release 3.11 has 40.
+/// Rewrites that touch the same lines take turns, a pass each. Real checkouts need three.
+const MAX_PASSES: usize = 8;
+/// Each place takes a look at the whole checkout, so this bounds the time. Release 3.11 has 60.
 const MAX_PLACES: usize = 500;
 
 /// A place that was changed, or left with a reason.
@@ -44,11 +45,12 @@ pub struct Patch {
 }
 
 /// Leaves `sources` as they are after the patch.
-pub fn apply(sources: &mut [Source]) -> Result<Patch, Error> {
+pub fn apply(sources: &mut [Source], history: &mut History) -> Result<Patch, Error> {
+    history.begin_with(sources);
     let mut patch = Patch::default();
     for pass in 0..=MAX_PASSES {
         patch.left.clear();
-        let edits = patch.decide(&TaskGraph::new(sources), pass == MAX_PASSES)?;
+        let edits = patch.decide(&TaskGraph::new(sources), history, pass == MAX_PASSES)?;
         if edits.is_empty() {
             break;
         }
@@ -64,7 +66,7 @@ pub fn apply(sources: &mut [Source]) -> Result<Patch, Error> {
 
 impl Patch {
     /// The edits of one pass. None of them overlap.
-    fn decide(&mut self, graph: &TaskGraph, is_last: bool) -> Result<Vec<Edit>, Error> {
+    fn decide(&mut self, graph: &TaskGraph, history: &History, is_last: bool) -> Result<Vec<Edit>, Error> {
         let mut accepted: Vec<Edit> = Vec::new();
         let results = graph.tasks().filter_map(|task| Some((task, rules::apply(task, graph).transpose()?)));
         let too_many = || Err(Error::TooLarge(format!("{MAX_PLACES} tasks to examine")));
@@ -98,6 +100,19 @@ impl Patch {
                     self.changed.push(Note::on_task(task, rewrite.summary.into()));
                     accepted.extend(rewrite.edits);
                 }
+            }
+        }
+        for (task, edit) in
+            graph.tasks().filter_map(|task| Some((task, rules::settings::edit(task, history)?)))
+        {
+            let edits = [edit];
+            if !is_last
+                && !accepted.iter().any(|other| edits[0].overlaps(other))
+                && check(&edits, graph).is_ok()
+            {
+                let note = Note::on_task(task, "is brought up to date with this release".into());
+                self.changed.extend(history.was_found(task).then_some(note));
+                accepted.extend(edits);
             }
         }
         Ok(accepted)

@@ -9,11 +9,9 @@ use task::atomic::{Attributes, Staged, WriteError};
 use crate::checkout::Checkout;
 use crate::executable::{self, EXECUTABLE};
 use crate::graph::TaskGraph;
+use crate::history::{BACKUP, History};
 use crate::links::{self, Link};
 use crate::{Error, Note, patch};
-
-/// Each write saves what it replaces in a directory of this name and a new number.
-const BACKUP: &str = "holdfast.d/backup-";
 
 struct Patched {
     path: PathBuf,
@@ -38,7 +36,7 @@ impl<'a> Plan<'a> {
     pub fn new(root: &Path, executable: &'a [u8], modules: &[&str]) -> Result<Self, Error> {
         let root = root.canonicalize().map_err(Error::reading(root))?;
         let mut checkout = Checkout::read(&root)?;
-        let mut patch = patch::apply(&mut checkout.sources)?;
+        let mut patch = patch::apply(&mut checkout.sources, &mut History::read(&root)?)?;
         patch.left.append(&mut checkout.unread);
         for notes in [&mut patch.changed, &mut patch.left] {
             notes.sort_by(|a, b| a.path.cmp(&b.path));

@@ -6,6 +6,8 @@ use crate::words;
 // Ansible's own defaults.
 const RETRIES: &str = "3";
 const DELAY: &str = "5";
+/// One attempt that has no limit of its own: Ansible's start of a task, and `oc` or `curl` against a busy server.
+pub const CLIENT_CALL: &str = "5";
 
 /// The clauses of `until` in one spelling: no spaces, single quotes, and `R` for the result.
 pub fn conditions(task: &Task) -> Vec<String> {
@@ -25,10 +27,14 @@ pub fn conditions(task: &Task) -> Vec<String> {
 
 /// Fails unless the loop, if there is one, ends exactly when the task succeeds.
 pub fn only_until_success(task: &Task) -> Result<(), String> {
+    all_understood(task, is_success)
+}
+
+pub fn is_success(condition: &str) -> bool {
     let success = pattern!(
         r"^(R(is|\|)(succeeded|success|successful)|Risnotfailed|not\(?R(is|\||\.)failed\)?|R\.rc==0|R\.stdout=='ok'|'ok'inR\.stdout)$"
     );
-    all_understood(task, |condition| success.is_match(condition))
+    success.is_match(condition)
 }
 
 pub fn all_understood(task: &Task, is_understood: impl Fn(&str) -> bool) -> Result<(), String> {

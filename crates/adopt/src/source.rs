@@ -9,7 +9,7 @@ use serde_saphyr::granit_parser::{Event, Parser, StructureStyle};
 const MAX_DEPTH: usize = 64;
 const BOM: &str = "\u{feff}";
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub enum Value {
     Text(String),
     List(Vec<Node>),
@@ -18,7 +18,7 @@ pub enum Value {
     Alias,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Node {
     pub value: Value,
     /// Byte offsets. Empty for a value that was left out.
@@ -77,7 +77,7 @@ impl Node {
 }
 
 /// Lines to put in the place of others.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Edit {
     pub path: PathBuf,
     pub replaces: Range<usize>,
@@ -92,7 +92,7 @@ impl Edit {
     }
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Source {
     /// Relative to the checkout.
     pub path: PathBuf,

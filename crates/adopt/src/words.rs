@@ -3,6 +3,10 @@
 /// Stands for an expression while the line is split. No playbook has private-use characters.
 const EXPRESSION: char = '\u{e000}';
 
+/// The flags of `oc` that take no word after them.
+const SWITCHES: [&str; 5] =
+    ["--force", "--ignore-daemonsets", "--delete-local-data", "--delete-emptydir-data", "--disable-eviction"];
+
 /// Splits as a shell would, keeping each `{{ … }}` whole. `None` when the words depend on Jinja
 /// statements, or the quotes do not pair.
 pub fn split(line: &str) -> Option<Vec<String>> {
@@ -53,6 +57,8 @@ impl ClientCall {
                 call.positional.push(word.clone());
             } else if let Some((flag, value)) = word.split_once('=') {
                 call.flags.push((flag.into(), value.into()));
+            } else if SWITCHES.contains(&word.as_str()) {
+                call.flags.push((word.clone(), "true".into()));
             } else {
                 call.flags.push((word.clone(), rest.next().cloned().unwrap_or_default()));
             }
@@ -66,7 +72,7 @@ impl ClientCall {
         Some(self.flags.remove(index).1)
     }
 
-    /// The options of `wait_for_api` that reach the same server, once all other flags are taken.
+    /// The options that reach the same server, once all other flags are taken.
     pub fn connection(mut self) -> Result<Vec<(&'static str, String)>, String> {
         let kubeconfig = self.take(&["--config", "--kubeconfig"]);
         let kubeconfig = kubeconfig.ok_or("it does not say which kubeconfig it uses")?;
@@ -74,7 +80,7 @@ impl ClientCall {
         options.extend(self.take(&["--context"]).map(|context| ("context", context)));
         options.extend(self.take(&["--server", "-s"]).map(|server| ("host", server)));
         match self.flags.first() {
-            Some((flag, _)) => Err(format!("wait_for_api has nothing for its `{flag}`")),
+            Some((flag, _)) => Err(format!("the module has nothing for its `{flag}`")),
             None => Ok(options),
         }
     }

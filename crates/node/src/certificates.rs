@@ -111,6 +111,29 @@ pub fn uses(host: &Host, etcd: Option<&EtcdService>) -> Vec<Use> {
     found
 }
 
+/// Why this host's etcd member, or its API server, would not get through to etcd after a restart. Until then both
+/// may work on, over the connections that they have.
+pub async fn expired_for_etcd(host: &Host, component: Component) -> Option<String> {
+    let api = host
+        .manifests
+        .of(Component::Api)
+        .filter(|_| component == Component::Api)
+        .and_then(|file| file.as_run());
+    let settings = [host.etcd_settings().await, api.as_ref().map(Settings::read)];
+    let flags = ["cert-file", "peer-cert-file", "trusted-ca-file", "peer-trusted-ca-file", "etcd-certfile"];
+    let files = settings
+        .iter()
+        .flatten()
+        .flat_map(|settings| flags.iter().filter_map(|flag| Some((flag, settings.path(flag)?))));
+    files.filter(|_| matches!(component, Component::Etcd | Component::Api)).find_map(|(flag, path)| {
+        let certificates = pki::Certificate::from_file(&path).ok()?;
+        // One authority of a bundle is enough, and a chain begins with the certificate itself.
+        let counted = if flag.ends_with("ca-file") { certificates.len() } else { 1 };
+        let end = certificates.iter().take(counted).map(|it| it.not_after).max()?;
+        (end < jiff::Timestamp::now()).then(|| format!("{} expired at {end}", path.display()))
+    })
+}
+
 /// The files that a component's settings name.
 pub fn named_by(settings: &Settings, user: &User) -> Vec<Use> {
     let of = |setting: &str, path, key| Use { user: user.clone(), setting: setting.to_owned(), path, key };

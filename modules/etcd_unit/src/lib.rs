@@ -21,6 +21,12 @@ const SPEC: Spec = Spec {
         OptionSpec::new("timeout", Kind::Seconds, "Seconds for the whole run.").default("300"),
         OptionSpec::new("force", Kind::Bool, "Whether to skip the quorum check and its lock.")
             .default("false"),
+        OptionSpec::new(
+            "unless_expired",
+            Kind::Bool,
+            "Whether to leave it alone while its certificates have expired.",
+        )
+        .default("false"),
     ]],
     mutually_exclusive: &[],
     required_one_of: &[],
@@ -35,6 +41,12 @@ const SPEC: Spec = Spec {
 
 pub struct EtcdUnit;
 
+pub struct Options {
+    timeout: Duration,
+    check: Check,
+    unless_expired: bool,
+}
+
 #[derive(Default, Serialize)]
 pub struct Results {
     awaits_peers: bool,
@@ -42,20 +54,29 @@ pub struct Results {
 
 impl Module for EtcdUnit {
     const SPEC: &'static Spec = &SPEC;
-    type Options = (Duration, Check);
+    type Options = Options;
     type Results = Results;
 
     fn options(args: &Args) -> Result<Self::Options, Failure> {
-        Ok((args.get("timeout")?, if args.get("force")? { Check::Skipped } else { Check::Quorum }))
+        let check = if args.get("force")? { Check::Skipped } else { Check::Quorum };
+        Ok(Options { timeout: args.get("timeout")?, check, unless_expired: args.get("unless_expired")? })
     }
 
-    fn time_limit((timeout, _): &Self::Options) -> Duration {
-        *timeout + WINDING_UP
+    fn time_limit(options: &Options) -> Duration {
+        options.timeout + WINDING_UP
     }
 
-    async fn run((timeout, check): Self::Options, run: &Run) -> Outcome<Results> {
+    async fn run(Options { timeout, check, unless_expired }: Options, run: &Run) -> Outcome<Results> {
         let (deadline, overrides) = (Deadline::after(timeout), Overrides::default());
         let host = Host::inspect(&overrides);
+        if unless_expired
+            && let Some(why) = node::certificates::expired_for_etcd(&host, node::Component::Etcd).await
+        {
+            let msg =
+                format!("etcd was left alone, since it would not come back: {why}. Renew its certificates.");
+            run.warn(&msg);
+            return Outcome { status: Ok(msg), results: Results::default() };
+        }
         let restart = async {
             let absent = || {
                 Failure::new(

@@ -5,6 +5,7 @@ mod decide;
 mod diff;
 mod downtime;
 mod driver;
+mod exemptions;
 mod failures;
 mod files;
 mod fingerprint;

@@ -13,6 +13,7 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use crate::context::{Clock, Context};
 use crate::diff::Diff;
+use crate::exemptions;
 use crate::files::PodFiles;
 use crate::job::Job;
 use crate::options::{ALL, Goal, Options, Source};
@@ -242,7 +243,11 @@ impl Session<'_> {
             jobs.push(Job::new(target, &self.directory, self.returned.contains(&target.file_name), run)?);
         }
         let only_moves = options.goal == Goal::Started && !options.wait && options.extra_images.is_empty();
-        if only_moves && !targets.iter().any(Target::is_replaced) {
+        if only_moves
+            && !options.if_running
+            && !options.unless_expired
+            && !targets.iter().any(Target::is_replaced)
+        {
             for job in jobs {
                 job.put_in_place(run, self.results)?;
             }
@@ -260,6 +265,10 @@ impl Session<'_> {
             clock: Clock::start(),
             last_kubelet: None.into(),
         };
+        let jobs = exemptions::apply(jobs, &context, deadline).await?;
+        if jobs.is_empty() {
+            return Ok("Every pod that was named is left alone.".into());
+        }
         let deadline = preflight::check(&jobs, &context, deadline).await?;
         sequence::carry_out(&jobs, &context, deadline, self.results).await?;
         if options.goal == Goal::Stopped

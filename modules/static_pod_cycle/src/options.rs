@@ -18,6 +18,8 @@ const MAX_HOST_PATHS: usize = 64;
 pub struct Options {
     pub(crate) names: Vec<String>,
     pub(crate) except: Vec<String>,
+    pub(crate) if_running: bool,
+    pub(crate) unless_expired: bool,
     pub(crate) goal: Goal,
     pub(crate) source: Option<Source>,
     pub(crate) manifest_dir: Option<PathBuf>,
@@ -71,6 +73,8 @@ impl Options {
         let options = Self {
             names: args.list("name"),
             except: args.list("except"),
+            if_running: args.get("if_running")?,
+            unless_expired: args.get("unless_expired")?,
             goal: match args.get::<String>("state")?.as_str() {
                 "stopped" => Goal::Stopped,
                 "started" => Goal::Started,

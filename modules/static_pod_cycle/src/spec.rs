@@ -95,6 +95,8 @@ const OPTIONS: &[OptionSpec] = &[
          image, whose data may already be migrated.",
     )
     .default("true"),
+    OptionSpec::new("if_running", Kind::Bool, "Whether to leave alone a pod of which no container runs.").default("false"),
+    OptionSpec::new("unless_expired", Kind::Bool, "Whether to leave etcd and the API server alone while etcd's certificates have expired.").default("false"),
     OptionSpec::new("except", Kind::List, "Pods to leave alone, although name means them."),
     OptionSpec::new("wait", Kind::Bool, "Whether to wait for proof. The manifests are put in place either way.").default("true"),
     OptionSpec::new(

@@ -22,8 +22,8 @@ fn parse(files: &[(&str, &str)]) -> Vec<Source> {
 /// The files after the patch, and the reasons for what was left. A second patch must be empty.
 fn adopt_all(files: &[(&str, &str)]) -> (Vec<String>, String) {
     let mut sources = parse(files);
-    let left = apply(&mut sources).unwrap().left;
-    assert_eq!(apply(&mut sources).unwrap().changed, []);
+    let left = apply(&mut sources, &mut History::default()).unwrap().left;
+    assert_eq!(apply(&mut sources, &mut History::default()).unwrap().changed, []);
     (sources.iter().map(Source::content).collect(), left.into_iter().map(|note| note.text).collect())
 }
 
@@ -70,6 +70,11 @@ fn what_is_unsure_stays_and_gets_a_reason() {
             "which kubeconfig",
         ),
         ("- template: src=a.j2 dest=/etc/origin/node/pods/a.yaml\n".into(), "not a file on the host"),
+        ("- command: oc adm drain -l zone=a --config=k\n".into(), "of one node"),
+        ("- command: oc adm drain a --config=k --dry-run=true\n".into(), "`--dry-run`"),
+        ("- command: oc adm drain a --config=k\n  failed_when: false\n".into(), "`failed_when` of its own"),
+        ("- command: \"{{ etcdctlv2 }} cluster-health\"\n".into(), "which members"),
+        ("- command: cp old/member/snap/db /var/lib/etcd/member/snap/\n".into(), "into a backup"),
         ("- oc_csr_approve: nodename=a approve_all=yes\n".into(), "`approve_all`; fix this by hand"),
     ] {
         let (files, left) = adopt_all(&[(TASKS, &tasks)]);
@@ -83,6 +88,15 @@ fn other_tasks_are_neither_changed_nor_reported() {
     for tasks in ["- wait_for: port=22\n", STOP, &format!("{STOP}{START}"), "a: 1\n", "", "- 1\n- []\n"] {
         assert_eq!(adopted(tasks), tasks);
     }
+}
+
+#[test]
+fn a_call_of_oc_counts_towards_the_timeout_and_the_checkouts_own_calls_stay() {
+    let tasks =
+        "- command: oc get --raw /apis/a/v1 --config=k\n  register: r\n  until: r.rc == 0\n  retries: 60\n";
+    position(&adopted(tasks), "holdfast_wait_timeout | default(600)");
+    let own = "- wait_for_api:\n    timeout: 5\n";
+    assert_eq!(adopted(own), own);
 }
 
 #[test]
@@ -169,7 +183,7 @@ fn input_past_a_limit_is_refused() {
     position(&error("a: 1\n---\nb: 2\n"), "more than one");
     position(&error("a: 1\rb: 2\r"), "carriage return");
     for task in [PORT, STOP] {
-        let many = apply(&mut parse(&[(TASKS, &task.repeat(MAX_PLACES + 1))]));
+        let many = apply(&mut parse(&[(TASKS, &task.repeat(MAX_PLACES + 1))]), &mut History::default());
         assert!(matches!(many, Err(Error::TooLarge(_))));
     }
 }
@@ -204,9 +218,12 @@ fn mutated_files_are_patched_soundly_or_left() {
         let Ok(source) = Source::parse(original.path.clone(), &text) else { continue };
         let before = comments(&source);
         let mut sources = [source];
-        patched += apply(&mut sources).unwrap_or_else(|error| panic!("{error}\n{text}")).changed.len();
+        patched += apply(&mut sources, &mut History::default())
+            .unwrap_or_else(|error| panic!("{error}\n{text}"))
+            .changed
+            .len();
         assert!(comments(&sources[0]).is_superset(&before), "{text}");
-        assert_eq!(apply(&mut sources).unwrap().changed, [], "{text}");
+        assert_eq!(apply(&mut sources, &mut History::default()).unwrap().changed, [], "{text}");
     }
     assert!(patched > 300, "only {patched} tasks were patched");
 }

@@ -43,7 +43,7 @@ pub fn rule<'a>(task: &Task<'a>, graph: &TaskGraph<'a>) -> RuleResult {
         Some(_) => ATTEMPT_WITH_NODENAME,
         None => ATTEMPT_WITH_NODE_LIST,
     };
-    editor.add_timeout(&retries::timeout(task, attempt)?)?;
+    editor.set_option("timeout", &retries::timeout(task, attempt)?)?;
     edits.push(task.replace(&[], editor.render(), &[]));
     Ok(Some(Rewrite { summary: "approves under one deadline", edits }))
 }

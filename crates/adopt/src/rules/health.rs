@@ -41,7 +41,7 @@ fn raw_request(task: &Task, mut call: ClientCall) -> Result<Vec<(&'static str, S
         _ if server_of(&path) == Some("") => {}
         _ => return Err(format!("{path} is neither an API group nor the server's health")),
     }
-    options.push(("timeout", retries::timeout(task, "0")?));
+    options.push(("timeout", retries::timeout(task, retries::CLIENT_CALL)?));
     Ok(options)
 }
 
@@ -50,7 +50,7 @@ fn curl<'a>(
     graph: &TaskGraph<'a>,
     flags: &[String],
 ) -> Result<Vec<(&'static str, String)>, String> {
-    let (mut server, mut ca_cert, mut insecure, mut attempt) = (None, None, false, "0");
+    let (mut server, mut ca_cert, mut insecure, mut attempt) = (None, None, false, retries::CLIENT_CALL);
     let mut flags = flags.iter().map(String::as_str);
     while let Some(flag) = flags.next() {
         match flag {

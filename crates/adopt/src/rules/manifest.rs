@@ -10,7 +10,7 @@ use crate::graph::TaskGraph;
 use crate::tasks::Task;
 
 const FOUND: &str = "holdfast_outdated";
-const REPLACED: &str = "holdfast_replaced";
+pub const REPLACED: &str = "holdfast_replaced";
 
 pub fn rule<'a>(task: &Task<'a>, graph: &TaskGraph<'a>) -> RuleResult {
     if !matches!(task.module(), "copy" | "template") || is_cycle(task.sibling(-1)) {

@@ -4,6 +4,8 @@
 //! reason for one that is its kind but cannot be rewritten with certainty.
 
 mod csr;
+mod drain;
+mod etcd;
 mod health;
 mod kubelet;
 mod manifest;
@@ -12,8 +14,9 @@ mod ready;
 mod restart;
 mod rewrite;
 pub mod script;
+pub mod settings;
 
-use self::rewrite::{APPROVE, CYCLE, RuleResult, WAIT};
+use self::rewrite::{APPROVE, CYCLE, DRAIN, ETCD_UNIT, RuleResult, SNAPSHOT, WAIT, WAIT_FOR_ETCD};
 use crate::graph::TaskGraph;
 use crate::tasks::Task;
 
@@ -21,7 +24,7 @@ pub use kubelet::switches_kubelet;
 
 /// Whether rewritten tasks call this module.
 pub fn rely_on(module: &str) -> bool {
-    [APPROVE, CYCLE, WAIT].contains(&module)
+    [APPROVE, CYCLE, DRAIN, ETCD_UNIT, SNAPSHOT, WAIT, WAIT_FOR_ETCD].contains(&module)
 }
 
 pub fn apply<'a>(task: &Task<'a>, graph: &TaskGraph<'a>) -> RuleResult {
@@ -34,6 +37,10 @@ pub fn apply<'a>(task: &Task<'a>, graph: &TaskGraph<'a>) -> RuleResult {
         ready::rule,
         manifest::rule,
         kubelet::rule,
+        drain::rule,
+        etcd::health,
+        etcd::backup,
+        etcd::unit,
     ];
     rules.iter().find_map(|rule| rule(task, graph).transpose()).transpose()
 }

@@ -40,7 +40,7 @@ pub fn rule<'a>(task: &Task<'a>, graph: &TaskGraph<'a>) -> RuleResult {
             "waits for the pods through a usable API"
         }
     };
-    options.push(("timeout", retries::timeout(task, "0")?));
+    options.push(("timeout", retries::timeout(task, retries::CLIENT_CALL)?));
     let (editor, mut edits) = switch(task, graph, WAIT, &options)?;
     edits.push(task.replace(&before, editor.render(), &after));
     Ok(Some(Rewrite { summary, edits }))

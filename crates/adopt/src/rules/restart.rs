@@ -4,7 +4,7 @@
 //! So it stays as the fallback for whatever `static_pod_cycle` does not find.
 
 use super::kubelet;
-use super::rewrite::{CYCLE, Rewrite, RuleResult, is_cycle, switch};
+use super::rewrite::{CYCLE, ETCD_UNIT, Rewrite, RuleResult, calls, is_cycle, switch};
 use crate::editor::TaskEditor;
 use crate::graph::{TaskGraph, role_of};
 use crate::tasks::Task;
@@ -19,7 +19,7 @@ const SUMMARY: &str = "restarts, and returns when the component is back";
 pub fn rule<'a>(task: &Task<'a>, graph: &TaskGraph<'a>) -> RuleResult {
     let Some(line) = task.command() else { return Ok(None) };
     let expanded = graph.expand(task, line);
-    if !expanded.contains("master-restart") || is_cycle(task.sibling(-1)) {
+    if !expanded.contains("master-restart") || is_fallback(task) {
         return Ok(None);
     }
     task.only_arguments(&["warn", "cmd"])?;
@@ -44,6 +44,11 @@ pub fn rule<'a>(task: &Task<'a>, graph: &TaskGraph<'a>) -> RuleResult {
         (_, Some(variable)) => through_variable(task, variable, &expanded),
         _ => Err("it does more than call master-restart for one component".into()),
     }
+}
+
+/// Whether a new task before it has taken its job over.
+fn is_fallback(task: &Task) -> bool {
+    is_cycle(task.sibling(-1)) || calls(task.sibling(-1), ETCD_UNIT) && is_cycle(task.sibling(-2))
 }
 
 fn is_false(clause: &str) -> bool {

@@ -8,7 +8,11 @@ use crate::tasks::Task;
 
 pub const APPROVE: &str = "oc_csr_approve";
 pub const CYCLE: &str = "static_pod_cycle";
+pub const DRAIN: &str = "node_drain";
+pub const ETCD_UNIT: &str = "etcd_unit";
+pub const SNAPSHOT: &str = "etcd_snapshot";
 pub const WAIT: &str = "wait_for_api";
+pub const WAIT_FOR_ETCD: &str = "wait_for_etcd";
 
 /// OpenShift 3 puts it on every master, and `oc_obj` reads it by default.
 pub const ADMIN_KUBECONFIG: &str = "/etc/origin/master/admin.kubeconfig";
@@ -49,12 +53,7 @@ pub fn wait_instead(
     options: &[(&str, String)],
     summary: &'static str,
 ) -> RuleResult {
-    let mut options = options.to_vec();
-    // The old task passed on a full etcd, so a play that mends one needs a way past this one.
-    if !options.iter().any(|(name, _)| *name == "state") {
-        options.push(("check_writes", "{{ holdfast_wait_check_writes | default(true) }}".into()));
-    }
-    let (editor, mut edits) = switch(task, graph, WAIT, &options)?;
+    let (editor, mut edits) = switch(task, graph, WAIT, options)?;
     edits.push(task.replace(&[], editor.render(), &[]));
     Ok(Some(Rewrite { summary, edits }))
 }
@@ -67,5 +66,9 @@ pub fn admin_kubeconfig<'a>(task: &Task<'a>, graph: &TaskGraph<'a>) -> Result<St
 }
 
 pub fn is_cycle(task: Option<Task>) -> bool {
-    task.is_some_and(|task| task.module() == CYCLE)
+    calls(task, CYCLE)
+}
+
+pub fn calls(task: Option<Task>, module: &str) -> bool {
+    task.is_some_and(|task| task.module() == module)
 }

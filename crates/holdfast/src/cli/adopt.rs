@@ -4,7 +4,7 @@ use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use adopt::{EXECUTABLE, Note, Plan};
+use adopt::{EXECUTABLE, Note, Plan, Undone};
 use console::Style;
 use serde_json::json;
 use task::text::{count, printable};
@@ -16,13 +16,17 @@ use crate::modules;
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   holdfast adopt ~/openshift-ansible | less
-  holdfast adopt ~/openshift-ansible --write")]
+  holdfast adopt ~/openshift-ansible --write
+  holdfast adopt ~/openshift-ansible --undo")]
 pub struct Adopt {
     /// The directory that holds playbooks/ and roles/
     checkout: PathBuf,
     /// Apply the patch and put the modules in place; what it replaces is saved in holdfast.d/
     #[arg(long)]
     write: bool,
+    /// Take every earlier --write back, and keep what was edited since
+    #[arg(long)]
+    undo: bool,
     /// Print one JSON object instead of the diff and the report
     #[arg(long)]
     json: bool,
@@ -30,6 +34,9 @@ pub struct Adopt {
 
 impl Adopt {
     pub fn run(self) -> anyhow::Result<ExitCode> {
+        if self.undo {
+            return self.take_back();
+        }
         let executable = install::own_executable()?;
         let plan = Plan::new(&self.checkout, &executable, &modules::names())?;
         let backup = if self.write { plan.write()? } else { None };
@@ -57,6 +64,37 @@ impl Adopt {
             lines.iter().try_for_each(|line| writeln!(io::stderr(), "{}", printable(line)))?;
         }
         install::warn_unless_static();
+        Ok(ExitCode::SUCCESS)
+    }
+
+    fn take_back(&self) -> anyhow::Result<ExitCode> {
+        let Undone { restored, unlinked, kept } = adopt::undo(&self.checkout, &modules::names())?;
+        let texts = |paths: &[PathBuf]| Vec::from_iter(paths.iter().map(|path| path.display().to_string()));
+        let changed = !restored.is_empty() || !unlinked.is_empty();
+        if self.json {
+            let result = json!({
+                "changed": changed,
+                "restored": texts(&restored),
+                "unlinked": texts(&unlinked),
+                "kept": texts(&kept),
+                "holdfast_version": task::version(),
+            });
+            writeln!(io::stdout(), "{result:#}")?;
+            return Ok(ExitCode::SUCCESS);
+        }
+        let done = format!(
+            "Restored {} and removed {}.",
+            count(restored.len(), "file"),
+            count(unlinked.len(), "link")
+        );
+        writeln!(io::stderr(), "{}", if changed { &done } else { "Nothing to undo." })?;
+        for path in texts(&kept) {
+            writeln!(
+                io::stderr(),
+                "Kept {} and holdfast.d, for a task of the checkout's own.",
+                printable(&path)
+            )?;
+        }
         Ok(ExitCode::SUCCESS)
     }
 }
