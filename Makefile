@@ -7,6 +7,7 @@
 # make bench   the benchmarks: make bench BENCH_ARGS='approve latency --repeats 5'
 # make dist    the tarball, the collection and their checksums, in dist/
 # make try-adopt CHECKOUT=DIR    adopt a copy of openshift-ansible, and run its changed tasks
+# make fuzz    the parsers under libFuzzer: make fuzz FUZZ_ARGS='600 manifest'
 # make soak    the fault campaign: make soak SOAK_ARGS='--rounds 200'
 
 PYTHON ?= python3
@@ -20,10 +21,19 @@ CARGO := MAKEFLAGS= cargo
 # Downloads overlap with compiling, and compiling with tests that mostly wait.
 TOGETHER := $(MAKE) --no-print-directory --jobs=2
 
-.PHONY: build demo dist try-adopt check test test-all lint bench soak clean tools demo-tools lint-scripts lint-rust test-rust test-e2e
+ARM := aarch64-unknown-linux-gnu
+# Another toolchain's, where this one has no standard library for it.
+ARM_RUSTC ?= rustc
+ARM_CC ?= aarch64-linux-gnu-gcc
+BUILDS_ARM = $(and $(filter-out aarch64,$(shell uname -m)),$(shell command -v $(ARM_CC)),\
+	$(wildcard $(shell MAKEFLAGS= $(ARM_RUSTC) --print target-libdir --target $(ARM))/libstd-*))
+BUILD_ARM = RUSTC=$(ARM_RUSTC) CC_$(subst -,_,$(ARM))=$(ARM_CC) CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER=$(ARM_CC) \
+	$(CARGO) build --release --locked --ignore-rust-version --package holdfast --target $(ARM)
+
+.PHONY: fuzz build demo dist try-adopt check test test-all lint bench soak clean tools demo-tools lint-scripts lint-rust test-rust test-e2e
 
 build:
-	$(CARGO) build --release --locked
+	$(CARGO) build --release --locked --package holdfast
 	install -D "$${CARGO_TARGET_DIR:-target}/$$(MAKEFLAGS= rustc --print host-tuple)/release/holdfast" dist/holdfast
 	dist/holdfast install library
 
@@ -50,7 +60,12 @@ bench:
 
 dist: build
 	@$(INSTALL) venv
-	PATH="$(CURDIR)/.cache/venv/bin:$$PATH" packaging/dist.sh dist/holdfast dist
+	$(if $(BUILDS_ARM),$(BUILD_ARM),@echo 'No tarball for aarch64: see "Another architecture" in docs/installing.md.')
+	PATH="$(CURDIR)/.cache/venv/bin:$$PATH" packaging/dist.sh dist/holdfast dist \
+		$(if $(BUILDS_ARM),aarch64="$${CARGO_TARGET_DIR:-target}/$(ARM)/release/holdfast")
+
+fuzz:
+	crates/fuzz/run.sh $(FUZZ_ARGS)
 
 try-adopt:
 	$(if $(CHECKOUT),,$(error name the checkout: make try-adopt CHECKOUT=DIR))

@@ -1,6 +1,7 @@
 #!/bin/bash
 # Packs an executable with the roles and playbooks: a tarball, a collection, and their checksums.
-# Usage: packaging/dist.sh EXECUTABLE DIRECTORY, with ansible-galaxy on the PATH.
+# Usage: packaging/dist.sh EXECUTABLE DIRECTORY [ARCHITECTURE=EXECUTABLE...], with ansible-galaxy on the PATH.
+# Each further executable is for another architecture, and gets a tarball.
 set -euo pipefail
 umask 022
 
@@ -12,13 +13,12 @@ trap 'rm -rf "$work"' EXIT
 
 version=$("$executable" --version | cut -d ' ' -f 2)
 architecture=$("$executable" install "$work/modules" | sed -n 's/.* Linux on \([a-z0-9_]*\).*/\1/p')
-tarball=holdfast-$version-linux-${architecture:?}
 collection=holdfast-cluster-$version
 
 # What both have: the executable once, and a link to it for each module.
 fill() {
-    local root=$1 module_directory=$2 module
-    install -D "$executable" "$root/bin/holdfast"
+    local root=$1 module_directory=$2 program=$3 module
+    install -D "$program" "$root/bin/holdfast"
     cp -RP "$checkout"/{LICENSE,README.md,docs,playbooks,roles} "$root"
     mkdir -p "$root/$module_directory"
     for module in "$work"/modules/*; do
@@ -27,12 +27,17 @@ fill() {
 }
 
 mkdir -p "$out"
-fill "$work/$tarball" library
-tar --create --gzip --file "$out/$tarball.tar.gz" --directory "$work" \
-    --sort=name --owner=0 --group=0 --numeric-owner "$tarball"
+packages=()
+for build in "${architecture:?}=$executable" "${@:3}"; do
+    tarball=holdfast-$version-linux-${build%%=*}
+    fill "$work/$tarball" library "${build#*=}"
+    tar --create --gzip --file "$out/$tarball.tar.gz" --directory "$work" \
+        --sort=name --owner=0 --group=0 --numeric-owner "$tarball"
+    packages+=("$tarball.tar.gz")
+done
 
 root=$work/$collection
-fill "$root" plugins/modules
+fill "$root" plugins/modules "$executable"
 # Within a collection, Ansible finds roles and modules without these links.
 find "$root/playbooks" "$root/roles" -type l -delete
 "$executable" module-docs "$root/plugins/modules"
@@ -41,4 +46,4 @@ install -D --mode=644 "$checkout/packaging/runtime.yml" "$root/meta/runtime.yml"
 ansible-galaxy collection build --force --output-path "$out" "$root" > /dev/null
 
 cd "$out"
-sha256sum "$tarball.tar.gz" "$collection.tar.gz" | tee SHA256SUMS
+sha256sum "${packages[@]}" "$collection.tar.gz" | tee SHA256SUMS

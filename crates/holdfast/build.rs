@@ -1,4 +1,4 @@
-//! Tells the executable its version, with the commit if the sources are a clone, and its own crates.
+//! Tells the executable its version, with the commit if the sources are a clone, and its own crates. Trims it too.
 
 use std::path::Path;
 use std::process::Command;
@@ -14,6 +14,11 @@ fn main() {
     }
     println!("cargo::rustc-env=HOLDFAST_CRATES={}", crates().join(","));
 
+    if variable("PROFILE") == "release" && links_with_lld() {
+        println!("cargo::rustc-link-arg-bins=-Wl,-T,{}/no-unwinding.ld", variable("CARGO_MANIFEST_DIR"));
+        println!("cargo::rerun-if-changed=no-unwinding.ld");
+    }
+
     // A new crate changes the lock file, and a new commit one of git's files.
     let branch = git(&["symbolic-ref", "HEAD"]);
     let of_git = ["HEAD", "logs/HEAD", "reftable"].into_iter().chain(branch.as_deref());
@@ -22,6 +27,20 @@ fn main() {
     for path in watched.chain([format!("{WORKSPACE}/Cargo.lock")]).filter(|path| Path::new(path).exists()) {
         println!("cargo::rerun-if-changed={path}");
     }
+}
+
+fn variable(name: &str) -> String {
+    std::env::var(name).unwrap_or_default()
+}
+
+/// Rust's own toolchain does on x86-64, unless it is told otherwise. Other linkers refuse the script.
+fn links_with_lld() -> bool {
+    let libraries = Command::new(variable("RUSTC")).args(["--print", "target-libdir"]).output();
+    let libraries = libraries.map(|output| String::from_utf8_lossy(&output.stdout).trim().to_owned());
+    variable("TARGET") == "x86_64-unknown-linux-gnu"
+        && variable("RUSTC_LINKER").is_empty()
+        && !variable("CARGO_ENCODED_RUSTFLAGS").contains("link")
+        && libraries.is_ok_and(|directory| Path::new(&directory).join("../bin/gcc-ld").exists())
 }
 
 /// Naming the repository keeps git from finding one around an unpacked tarball.

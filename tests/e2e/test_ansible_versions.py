@@ -41,6 +41,18 @@ def the_main_job(lab: Lab, version: str):
     [new] = lab.containers("api")
     assert new.id != old.id
 
+    assert task("node_info", "")["is_master"]
+    assert task("wait_for_etcd", "stable_for=0")["leader"]
+    assert task("etcd_snapshot", "dest=/var/lib/holdfast/snapshots/")["changed"]
+    assert task("cluster_certificates", "")["certificates"]
+    assert "master-1" in task("version_skew", "")["nodes"]
+    assert task("node_drain", "name=master-1 grace_period=-1")["cordoned"]
+    assert not task("node_drain", "name=master-1 state=schedulable")["cordoned"]
+    assert task("etcd_restore", "state=inspected")["changed"] is False
+    assert lab.ansible("etcd_unit", version=version)["cause"] == "etcd_not_found"
+    upgrade = lab.ansible("kubeadm_upgrade", "state=resumed version=v1.35.0", version=version)
+    assert upgrade.get("cause") == (None if lab.kind == "kubeadm" else "not_kubeadm")
+
     failure = lab.ansible("wait_for_api", "timeuot=1", version=version)
     assert (failure["failed"], failure["cause"]) == (True, "invalid_options")
 

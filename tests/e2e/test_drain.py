@@ -57,7 +57,13 @@ def test_it_evicts_skips_and_refuses_what_kubectl_does(master_and_worker, work):
     for force, data, daemons in itertools.product((False, True), repeat=3):
         flags = [f"--force={force}", f"--delete-emptydir-data={data}", f"--ignore-daemonsets={daemons}"]
         theirs = work.cluster.run(
-            "kubectl", f"--kubeconfig={work.cluster.kubeconfig}", "drain", WORKER, "--dry-run=server", *flags, check=False
+            "kubectl",
+            f"--kubeconfig={work.cluster.kubeconfig}",
+            "drain",
+            WORKER,
+            "--dry-run=server",
+            *flags,
+            check=False,
         )
         ours = drain(work, check_mode=True, force=force, delete_emptydir_data=data, ignore_daemonsets=daemons)
         refusals = " ".join(line for line in theirs.stderr.splitlines() if line.startswith("cannot delete"))

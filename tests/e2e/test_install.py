@@ -10,9 +10,10 @@ from pathlib import Path
 
 import pytest
 
-from lab import CHECKOUT, Host, install
+from lab import CHECKOUT, Host, csrs, install
 from lab.adopted import ON_ITS_OWN
 from lab.host import MODULES
+from plays import play
 
 pytestmark = [pytest.mark.kinds("kubeadm"), pytest.mark.minutes(2)]
 
@@ -83,6 +84,11 @@ def test_install_names_a_directory_that_it_cannot_make(holdfast, tmp_path):
     assert f"cannot write {tmp_path / 'file'}" in done.stderr
 
 
+def test_an_error_is_told_although_a_backtrace_is_asked_for(holdfast):
+    done = holdfast.cli("adopt", "/nonexistent", env={"RUST_BACKTRACE": "1"})
+    assert done.returncode == 1 and "No such file" in done.stderr
+
+
 def test_a_module_of_another_architecture_fails_as_the_manual_says(holdfast):
     module = holdfast.library / "wait_for_api"
     executable = bytearray(module.read_bytes())
@@ -91,6 +97,56 @@ def test_a_module_of_another_architecture_fails_as_the_manual_says(holdfast):
     result = holdfast.ansible("wait_for_api")
     assert result["rc"] == 126
     assert re.search("Exec format error|cannot execute binary file", result["module_stderr"])
+
+
+@pytest.mark.parametrize(("playbook", "version"), [("wait_for_control_plane", "2.9"), ("backup_etcd", "newest")])
+def test_the_roles_explain_another_architecture(holdfast, tmp_path, playbook, version):
+    executable = bytearray(holdfast.binary.read_bytes()[:100_000])
+    executable[18:20] = b"\x4b\x00"
+    (tmp_path / "node_info").write_bytes(executable)
+
+    run = play(holdfast, playbook, "-M", tmp_path, check=False, version=version, ansible_become=False)
+
+    assert f"This host is {platform.machine()}, and the modules are built for another" in run.failure["msg"]
+
+
+def test_the_roles_explain_a_noexec_directory_and_the_remedy_works(lab):
+    for directory, options in (("/run/strict", "noexec"), ("/run/lenient", "exec")):
+        lab.run("mkdir", "-p", directory)
+        lab.run("mount", "-t", "tmpfs", "-o", options, "tmpfs", directory)
+
+    for playbook in ("diagnose", "preflight"):
+        failure = play(lab, playbook, check=False, ansible_remote_tmp="/run/strict").failure
+        assert "mounted noexec" in failure["msg"] and "ansible_remote_tmp" in failure["msg"]
+    play(lab, "wait_for_control_plane", ansible_remote_tmp="/run/lenient")
+    lab.run("umount", "/run/strict", "/run/lenient")
+
+
+@pytest.mark.slow
+def test_the_modules_for_arm_work_under_emulation(plane, tmp_path):
+    packages = sorted(CHECKOUT.glob("dist/holdfast-*-linux-aarch64.tar.gz"))
+    if not packages or not shutil.which("qemu-aarch64"):
+        pytest.skip("needs qemu-user, and `make dist` with a toolchain for aarch64")
+    subprocess.run(["tar", "-xf", packages[-1], "--strip-components=1"], cwd=tmp_path, check=True)
+    plane.api("POST", "/api/v1/nodes", {"metadata": {"name": "arm-1"}})
+    request = csrs.file(plane, csrs.Draft.client("arm-2"))
+
+    def module(name, **options):
+        (tmp_path / "args").write_text(json.dumps(options))
+        result = json.loads(plane.run("qemu-aarch64", tmp_path / "library" / name, tmp_path / "args").stdout)
+        assert not result["failed"], result
+        return result
+
+    module("wait_for_api", kubeconfig=plane.kubeconfig)
+    assert module("oc_csr_approve", kubeconfig=plane.kubeconfig, nodename="arm-2", wait=False)["changed"]
+    assert csrs.state(plane.get(f"{plane.csr_path}/{request}")) != "Pending"
+    assert module("node_drain", kubeconfig=plane.kubeconfig, name="arm-1")["cordoned"]
+    assert "arm-1" in module("version_skew", kubeconfig=plane.kubeconfig)["nodes"]
+    _, *files = (flag.partition("=")[2] for flag in plane.site.etcdctl())
+    etcd = dict(zip(("ca_cert", "client_cert", "client_key"), files, strict=True))
+    etcd["endpoints"] = f"https://127.0.0.1:{plane.site.port('etcd')}"
+    module("wait_for_etcd", **etcd)
+    assert module("etcd_snapshot", dest=str(tmp_path / "snapshot.db"), **etcd)["revision"]
 
 
 def test_checksums_cover_both_packages(holdfast, packages):

@@ -116,5 +116,8 @@ def _gateway(lab: Lab, timeout: float = 30) -> Iterator[http.client.HTTPSConnect
     context = ssl.create_default_context(cafile=authority)
     context.verify_flags &= ~ssl.VERIFY_X509_STRICT
     context.load_cert_chain(certificate, key)
-    with lab.network(), closing(http.client.HTTPSConnection(lab.ip, 2379, timeout=timeout, context=context)) as connection:
+    with (
+        lab.network(),
+        closing(http.client.HTTPSConnection(lab.ip, 2379, timeout=timeout, context=context)) as connection,
+    ):
         yield connection

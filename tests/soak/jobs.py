@@ -116,7 +116,9 @@ def _renew(lab: Lab) -> Job:
 
 def _drain(lab: Lab, state: str) -> Job:
     work = Workloads(lab)
-    work.create("deployments", "web", 2, **({"tolerations": [{"operator": "Exists"}]} if state == "sticky pod?" else {}))
+    work.create(
+        "deployments", "web", 2, **({"tolerations": [{"operator": "Exists"}]} if state == "sticky pod?" else {})
+    )
     if "budget" in state:
         work.budget("web", "web", maxUnavailable=1 if state == "tight budget?" else 2)
     if state in ("bare pod?", "finalizer?"):
@@ -131,7 +133,11 @@ def _drain(lab: Lab, state: str) -> Job:
 
     def lasts() -> str | None:
         time.sleep(RESCAN)
-        return None if wait_until(lambda: [seen] if (seen := is_drained()) is not None else [], "the API")[0] else "a pod is back"
+        return (
+            None
+            if wait_until(lambda: [seen] if (seen := is_drained()) is not None else [], "the API")[0]
+            else "a pod is back"
+        )
 
     def harm() -> str | None:
         least = {"tight budget?": 1, "bare pod?": 3}.get(state, 0)

@@ -56,7 +56,9 @@ class Plan:
 
     def __str__(self) -> str:
         subject = self.component if self.cycles else self.manifest or self.state
-        return f"{self.kind} {self.job} {subject} within {self.timeout}: {', '.join(map(str, self.faults)) or 'no fault'}"
+        return (
+            f"{self.kind} {self.job} {subject} within {self.timeout}: {', '.join(map(str, self.faults)) or 'no fault'}"
+        )
 
 
 def plan(seed: int, number: int) -> Plan:

@@ -65,7 +65,12 @@ def play(lab: Lab, plan: Plan) -> Report:
 def _judge_afterwards(job: Job, report: Report, *, is_final: bool) -> None:
     """A first run may have had too little time to roll back; the rerun finishes that."""
     if report.outcomes[-1] == "ok":
-        is_judged = is_final and not report.struck and report.outcomes[0] == "ok" and not (report.results[-1] or {}).get("changed")
+        is_judged = (
+            is_final
+            and not report.struck
+            and report.outcomes[0] == "ok"
+            and not (report.results[-1] or {}).get("changed")
+        )
         if why := None if is_judged else job.lasts():
             report.broken.append(f"false success: claimed that {job.claim}, but {why}")
     elif is_final and (why := job.harm()):

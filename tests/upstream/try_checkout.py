@@ -152,7 +152,12 @@ def prepare(masters: Masters, staging: Path) -> None:
             manifest["spec"]["containers"][0]["image"] = NEXT_IMAGE
             (staging / lab.node / lab.manifest(component).name).write_text(yaml.safe_dump(manifest))
     for group in ("metrics.k8s.io", "servicecatalog.k8s.io"):
-        spec = {"group": group, "version": "v1beta1", "scope": "Cluster", "names": {"plural": "things", "kind": "Thing"}}
+        spec = {
+            "group": group,
+            "version": "v1beta1",
+            "scope": "Cluster",
+            "names": {"plural": "things", "kind": "Thing"},
+        }
         with suppress(ApiError):
             definition = {"metadata": {"name": f"things.{group}"}, "spec": spec}
             masters.labs[0].api("POST", "/apis/apiextensions.k8s.io/v1beta1/customresourcedefinitions", definition)

@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use regex_lite::Regex;
 
 /// `modules` stands for each crate in that directory.
-const ORDER: [&str; 10] =
-    ["task", "pki", "cluster", "grpc", "etcd", "node", "diagnosis", "modules", "adopt", "holdfast"];
+const ORDER: [&str; 11] =
+    ["task", "pki", "cluster", "grpc", "etcd", "node", "diagnosis", "modules", "adopt", "holdfast", "fuzz"];
 
 /// A crate's files by their module's path, such as `crate::rules`.
 type Sources = BTreeMap<String, String>;

@@ -3,10 +3,13 @@
 use task::Cause;
 
 use crate::cordon::Mark;
-use crate::objects::{Node, Pod};
+use crate::objects::{CORDON_TAINT, Node, Pod};
 use crate::obstacle::Obstacle;
 use crate::selector::has_all;
 use crate::view::View;
+
+/// The node controller makes these follow the node's own fields, some time later.
+const FOLLOWERS: [&str; 3] = [CORDON_TAINT, "node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable"];
 
 /// The pods of budgets that cannot spare all that they have here.
 pub fn needing_replacement<'a>(view: &'a View) -> Vec<&'a Pod> {
@@ -21,11 +24,14 @@ pub fn needing_replacement<'a>(view: &'a View) -> Vec<&'a Pod> {
 /// A node that the same owner has cordoned is in the middle of the same job, and comes back first.
 pub fn would_take(node: &Node, pod: &Pod, owner: Option<&String>) -> bool {
     let comes_back = owner.is_some() && Mark::of(node).is_some_and(|mark| mark.owner.as_ref() == owner);
-    let mut taints = node.spec.taints.iter().filter(|taint| taint.effect != "PreferNoSchedule");
+    let mut taints = node
+        .spec
+        .taints
+        .iter()
+        .filter(|it| it.effect != "PreferNoSchedule" && !FOLLOWERS.contains(&&*it.key));
     let (labels, terms) = (&node.metadata.labels, pod.node_terms());
     (comes_back || node.is_ready() && !node.spec.unschedulable)
-        && taints
-            .all(|taint| pod.tolerates(taint) || comes_back && taint.key.starts_with("node.kubernetes.io/"))
+        && taints.all(|taint| pod.tolerates(taint))
         && has_all(labels, &pod.spec.node_selector)
         && (terms.is_empty() || terms.iter().any(|term| term.matches(labels)))
 }

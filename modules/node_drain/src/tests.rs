@@ -107,6 +107,11 @@ fn a_node_takes_a_replacement_by_its_taints_and_labels() {
     for (node_spec, pod_spec, takes) in [
         (json!({}), json!({}), true),
         (json!({"unschedulable": true}), json!({}), false),
+        (
+            json!({"taints": [{"key": "node.kubernetes.io/unschedulable", "effect": "NoSchedule"}]}),
+            json!({}),
+            true,
+        ),
         (tainted.clone(), json!({}), false),
         (tainted, json!({"tolerations": [{"key": "master", "operator": "Exists"}]}), true),
         (json!({}), json!({"nodeSelector": {"zone": "b"}}), false),

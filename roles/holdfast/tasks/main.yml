@@ -13,6 +13,13 @@
     node_kubeconfig: "{{ holdfast_node_kubeconfig }}"
     bootstrap_kubeconfig: "{{ holdfast_bootstrap_kubeconfig }}"
   register: holdfast_node_info
+  failed_when: holdfast_node_info.cause is defined
+
+- name: Explain a module that did not start
+  ansible.builtin.include_tasks: explain_no_start.yml
+  vars:
+    holdfast_no_start: "{{ holdfast_node_info }}"
+  when: holdfast_node_info.holdfast_version is not defined
 
 - name: Refuse an unknown layout
   ansible.builtin.fail:

@@ -1,4 +1,10 @@
 ---
+- name: See that the modules start
+  ansible.builtin.include_role:
+    name: holdfast
+    tasks_from: require_start
+  when: holdfast_start is not defined
+
 # Whatever would be refused on any master is refused before the first is changed.
 - name: List the certificates
   ansible.builtin.import_tasks: run.yml

@@ -23,10 +23,17 @@
   failed_when: false
   no_log: true # The bundle is far too long to show.
 
+- name: Explain a module that did not start
+  ansible.builtin.include_role:
+    name: holdfast
+    tasks_from: explain_no_start
+  vars:
+    holdfast_no_start: "{{ holdfast_diagnose_doctor }}"
+  when: holdfast_diagnose_doctor.holdfast_version is not defined
+
 - name: Say why it could not run
   ansible.builtin.fail:
-    msg: "{{ holdfast_diagnose_doctor.msg | default('') }} {{ holdfast_diagnose_doctor.module_stdout | default('') }}
-      {{ holdfast_diagnose_doctor.module_stderr | default('') }}"
+    msg: "{{ holdfast_diagnose_doctor.msg }}"
   when: holdfast_diagnose_doctor.report is not defined
 
 - name: Keep the report

@@ -47,6 +47,14 @@
     msg: "{{ lookup('template', 'table.j2').splitlines() | map('trim') | list }}"
   run_once: true # noqa: run-once[task] (one table for all hosts)
 
+- name: Explain a module that did not start
+  ansible.builtin.include_role:
+    name: holdfast
+    tasks_from: explain_no_start
+  vars:
+    holdfast_no_start: "{{ holdfast_preflight_host }}"
+  when: holdfast_preflight_row[0] == 'not_run'
+
 - name: Fail what is not fit for maintenance
   ansible.builtin.fail:
     msg: "{{ holdfast_preflight_problems | join(' ') }}"

@@ -35,6 +35,12 @@
     holdfast_restore_time: "{{ '%s' | strftime }}"
   run_once: true # noqa: run-once[task] (every member must get the same revision)
 
+- name: See that the modules start
+  ansible.builtin.include_role:
+    name: holdfast
+    tasks_from: require_start
+  when: holdfast_start is not defined
+
 - name: Inspect the host
   etcd_restore:
     state: inspected
