@@ -29,6 +29,8 @@ pub struct Plan<'a> {
     pub executable: Option<&'a [u8]>,
     root: PathBuf,
     files: Vec<Patched>,
+    /// Only the files as they were before any adoption may be the first.
+    first_backup: u32,
 }
 
 impl<'a> Plan<'a> {
@@ -36,7 +38,8 @@ impl<'a> Plan<'a> {
     pub fn new(root: &Path, executable: &'a [u8], modules: &[&str]) -> Result<Self, Error> {
         let root = root.canonicalize().map_err(Error::reading(root))?;
         let mut checkout = Checkout::read(&root)?;
-        let mut patch = patch::apply(&mut checkout.sources, &mut History::read(&root)?)?;
+        let mut history = History::read(&root)?;
+        let mut patch = patch::apply(&mut checkout.sources, &mut history)?;
         patch.left.append(&mut checkout.unread);
         for notes in [&mut patch.changed, &mut patch.left] {
             notes.sort_by(|a, b| a.path.cmp(&b.path));
@@ -60,6 +63,7 @@ impl<'a> Plan<'a> {
             removed,
             executable: is_wanted.then_some(executable),
             root,
+            first_backup: if history.has_lost_backups { 2 } else { 1 },
             files,
         })
     }
@@ -118,7 +122,8 @@ impl<'a> Plan<'a> {
         let paths = self.files.iter().map(|file| &file.path).chain(&self.removed);
         let paths = paths.chain(self.links.iter().map(|link| &link.path));
         let paths: Vec<_> = paths.filter(|path| self.root.join(path).is_file()).collect();
-        let mut directories = (1..u32::MAX).map(|number| self.root.join(format!("{BACKUP}{number}")));
+        let mut directories =
+            (self.first_backup..u32::MAX).map(|number| self.root.join(format!("{BACKUP}{number}")));
         let Some(directory) = directories.find(|directory| !directory.exists()).filter(|_| !paths.is_empty())
         else {
             return Ok(None);
