@@ -17,6 +17,6 @@ for target in "$@"; do
   [ "$target" != playbook ] || cp ../../tests/fixtures/adopt/checkout/playbooks/*.yml "$work/corpus/$target"
   # adopt syncs what it writes, which takes no time in memory.
   TMPDIR=/dev/shm FUZZ_TARGET=$target "$work/$(rustc --print host-tuple)/debug/fuzz" -max_total_time="$seconds" -timeout=10 \
-    -print_final_stats=1 -verbosity=0 -artifact_prefix="inputs/$target/" "$work/corpus/$target" "inputs/$target" || status=1
+    -print_final_stats=1 -verbosity=0 -print_funcs=0 -artifact_prefix="inputs/$target/" "$work/corpus/$target" "inputs/$target" || status=1
 done
 exit $status

@@ -60,7 +60,8 @@ VOLUMES: dict[str, Json] = {
 }
 SPELLINGS: dict[str, Callable[[Json], str]] = {
     "block": _block,
-    "flow": lambda pod: yaml.safe_dump(pod, default_flow_style=True),
+    "flow": lambda pod: yaml.safe_dump(pod, default_flow_style=True, explicit_start=True),
+    "flow that starts as json?": lambda pod: yaml.safe_dump(pod, default_flow_style=True),
     "json": lambda pod: json.dumps(pod, indent="\t"),
     "windows": lambda pod: "\ufeff" + _block(pod).replace("\n", "\r\n"),
     "own uid": _with_uid,
