@@ -54,7 +54,7 @@ def test_images_are_held_to_the_skew_policy_and_kubeadm_is_warned_of(lab):
     assert manifest_texts(lab) == before
 
 
-def test_a_flag_that_kubeadm_would_drop_is_refused_if_vital(lab):
+def test_a_setting_that_kubeadm_would_undo_is_refused_if_vital(lab, tmp_path):
     def prepare(**options):
         usual = {"state": "prepared", "version": NEW, "kubeadm_args": "--ignore-preflight-errors=all --yes"}
         return lab.module("kubeadm_upgrade", **(usual | options))
@@ -62,9 +62,11 @@ def test_a_flag_that_kubeadm_would_drop_is_refused_if_vital(lab):
     original, scratch = upgrades.configuration(lab), lab.path("/etc/kubernetes/tmp")
     upgrades.configure(lab, kubernetesVersion="v1.34.2")
     try:
-        succeeded(lab.module("static_pod_cycle", name="scheduler", flags={"profiling": "false"}))
+        edits = {"profiling": "false", "leader-elect": "false"}
+        succeeded(lab.module("static_pod_cycle", name="scheduler", flags=edits))
         litter = set(scratch.glob("*"))
-        assert warned(succeeded(prepare(), changed=False), "--profiling of kube-scheduler")
+        lost = "would drop or change --leader-elect of kube-scheduler, --profiling of kube-scheduler."
+        assert warned(succeeded(prepare(), changed=False), lost)
         assert set(scratch.glob("*")) == litter
         failed(prepare(kubeadm_args="--no-such-flag"), "kubeadm_failed", "unknown flag: --no-such-flag")
         failed(lab.module("version_skew"), "version_skew", "configuration says v1.34.2")
@@ -73,5 +75,20 @@ def test_a_flag_that_kubeadm_would_drop_is_refused_if_vital(lab):
         lab.add_flags("etcd", "--quota-backend-bytes=8589934592")
         failed(prepare(), "settings_lost", "--quota-backend-bytes of etcd")
         succeeded(prepare(force=True), changed=False)
+
+        # Kubernetes' own steps for a restore end with this edit.
+        restored, patches = "/var/lib/etcd-restored", tmp_path / "patches"
+        lab.path(restored).mkdir()
+        etcd = lab.manifest("etcd")
+        etcd.write_text(etcd.read_text().replace(" path: /var/lib/etcd\n", f" path: {restored}\n"))
+        patches.mkdir()
+        patched = f"--ignore-preflight-errors=all --patches {patches}"
+        (patches / "etcd0+json.yaml").write_text(
+            "- {op: add, path: /spec/containers/0/command/-, value: --quota-backend-bytes=8589934592}"
+        )
+        failure = failed(prepare(kubeadm_args=patched), "settings_lost", f"data is in {restored}, but")
+        assert "--quota-backend-bytes" not in failure["msg"]
+        (patches / "etcd1.yaml").write_text(f"spec: {{volumes: [{{name: etcd-data, hostPath: {{path: {restored}/}}}}]}}")
+        succeeded(prepare(kubeadm_args=patched), changed=False)
     finally:
         upgrades.configure(lab, **original)

@@ -3,6 +3,7 @@
 mod escort;
 mod kubeadm;
 mod kubelet;
+mod losses;
 mod options;
 mod preparation;
 mod record;

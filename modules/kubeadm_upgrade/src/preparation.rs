@@ -1,19 +1,16 @@
 //! Before kubeadm changes anything: whether it would go through, and whether what it writes could start.
 
 use cluster::retry;
-use node::Component;
 use node::manifest::{Manifest, flag_files, volumes};
 use node::runtime::pull::{self, Need, Puller};
 use node::runtime::{self, Runtime};
-use node::settings::Settings;
 use serde_json::Value;
-use task::{Cause, Failure, text};
+use task::{Cause, Failure};
 
 use crate::kubeadm::Kubeadm;
+use crate::losses;
 use crate::site::Site;
 
-/// Without the first, no encrypted Secret can be read. Without the second, a large etcd takes no writes.
-const VITAL_FLAGS: [&str; 2] = ["encryption-provider-config", "quota-backend-bytes"];
 /// Each add-on's name in its image, and the object that shows that the cluster has it.
 const ADD_ONS: [(&str, &str); 2] =
     [("kube-proxy", "daemonsets/kube-proxy"), ("coredns", "deployments/coredns")];
@@ -28,7 +25,7 @@ pub async fn prepare(site: &Site<'_>) -> Result<Vec<String>, Failure> {
         return Ok(Vec::new());
     }
     let configuration = site.configuration().await?;
-    check_flags(site, &manifests, &configuration)?;
+    losses::check(site, &manifests, &configuration)?;
     check_volumes(site, &manifests)?;
     let mut needs =
         Vec::from_iter(manifests.iter().flat_map(Need::of).chain(options.images.iter().map(Need::present)));
@@ -66,43 +63,6 @@ async fn provide(site: &Site<'_>, mut needs: Vec<Need>, unused: Vec<Need>) -> Re
         && !options.passes("--config");
     let options = pull::Options { preflight, ..options.pulling.clone() };
     Puller { runtime, kubelet, options, run }.provide(unused, site.deadline).await.map(drop)
-}
-
-/// kubeadm writes each manifest anew from its configuration, and so undoes every edit.
-fn check_flags(site: &Site, manifests: &[Manifest], configuration: &Value) -> Result<(), Failure> {
-    let mut lost = Vec::new();
-    for new in manifests {
-        let Some(old) = new.component().and_then(|component| site.manifest(component)) else { continue };
-        let (kept, had) = (Settings::read(new), Settings::read(&old));
-        let gone = had.iter().filter(|(flag, _)| kept.iter().all(|(other, _)| other != *flag));
-        lost.extend(gone.map(|(flag, _)| (old.name.clone(), flag.to_owned())));
-    }
-    // The dry run does not show etcd's manifest, so a patch or an argument has to be taken on trust.
-    let quota = VITAL_FLAGS[1];
-    let may_keep = configuration["etcd"].to_string().contains(quota)
-        || ["--patches", "--config"].iter().any(|flag| site.options.passes(flag))
-        || site.options.kubeadm_args.iter().any(|argument| argument == "--etcd-upgrade=false");
-    if !may_keep
-        && site.manifest(Component::Etcd).is_some_and(|etcd| Settings::read(&etcd).get(quota).is_some())
-    {
-        lost.push(("etcd".into(), quota.into()));
-    }
-    if lost.is_empty() {
-        return Ok(());
-    }
-    lost.sort_by_key(|(_, flag)| !VITAL_FLAGS.contains(&flag.as_str()));
-    let problem = format!(
-        "kubeadm would drop {}. To keep one, add it to extraArgs in the ConfigMap kube-system/kubeadm-config, or give --patches.",
-        text::listing(lost.iter().map(|(pod, flag)| format!("--{flag} of {pod}")))
-    );
-    if VITAL_FLAGS.contains(&lost[0].1.as_str()) && !site.options.force {
-        return Err(Failure::new(
-            Cause::SettingsLost,
-            format!("{problem} holdfast_upgrade_force goes on without."),
-        ));
-    }
-    site.run.warn(problem);
-    Ok(())
 }
 
 fn check_volumes(site: &Site, manifests: &[Manifest]) -> Result<(), Failure> {

@@ -55,7 +55,7 @@ const OPTIONS: &[OptionSpec] = &[
     OptionSpec::new("kubeadm_args", Kind::Text, "More arguments for kubeadm upgrade, quoted as for a shell."),
     OptionSpec::new("images", Kind::List, "More images to have present."),
     OptionSpec::new("snapshot", Kind::Text, "Where the snapshot from before is, for a failure's message."),
-    OptionSpec::new("force", Kind::Bool, "Whether to go on although kubeadm would drop a vital flag.")
+    OptionSpec::new("force", Kind::Bool, "Whether to go on although kubeadm would undo a vital setting.")
         .default("false"),
     OptionSpec::new("preflight", Kind::Bool, "Whether to refuse a missing image, volume or file.")
         .default("true"),

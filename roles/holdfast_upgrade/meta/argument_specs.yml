@@ -31,7 +31,7 @@ argument_specs:
         type: str
         default: /var/lib/holdfast/etcd-snapshots/
       holdfast_upgrade_force:
-        description: Go on although kubeadm would drop a vital flag.
+        description: Go on although kubeadm would undo a vital setting.
         type: bool
         default: false
       holdfast_upgrade_auth_file:
