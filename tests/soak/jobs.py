@@ -69,6 +69,9 @@ def _generated(lab: Lab, manifest: Input) -> Job:
             return None
         if web.file.read_bytes() != old.encode():
             return "the old manifest is not back"
+        # With two files for it, the kubelet replaces the pod of its own accord.
+        if manifest.state == "shadowed?":
+            return None
         return observer.kubelet_objects(lab, web, RESCAN)
 
     def clean_up() -> None:
