@@ -1,5 +1,6 @@
 """What an Ansible task costs when there is nothing to do, and the size that it has to copy."""
 
+import gzip
 import subprocess
 import time
 from collections.abc import Iterator
@@ -16,6 +17,11 @@ TASKS = 2
 SIZE_LIMIT_MB = 10
 # Ansible handles it as it does a binary module, so it shows what no executable can undercut.
 EMPTY_MODULE = "#!/bin/sh\n# WANT_JSON\necho '{}'\n"
+# What closing the gap over SSH would take: SSH has little left to compress, and the host unpacks.
+UNPACKER = b"""#!/bin/sh
+module=${0%/*}/wait_for_api
+tail -n +4 "$0" | gzip -d >"$module" && chmod +x "$module" && exec "$module" "$@"
+"""
 
 
 def nothing_to_do(settings: Settings) -> Iterator[Line]:
@@ -33,7 +39,8 @@ def nothing_to_do(settings: Settings) -> Iterator[Line]:
         }
         modules = {name: options for names, both in pairs.items() for name, options in zip(names, both, strict=True)}
         (lab.library / "empty").write_text(EMPTY_MODULE)
-        modules["empty"] = {}
+        (lab.library / "packed").write_bytes(UNPACKER + gzip.compress(lab.binary.read_bytes()))
+        modules |= {"empty": {}, "packed": modules["wait_for_api"]}
         for where, inventory, factor, target in (
             ("locally", lab.inventory(), 2, "twice as fast"),
             ("over SSH, Ansible's defaults", ssh_inventory(lab, tuned=False), 1, "faster"),
@@ -42,12 +49,10 @@ def nothing_to_do(settings: Settings) -> Iterator[Line]:
             costs = task_seconds(lab, inventory, peers, modules, settings.scaled(TASKS) * settings.repeats)
             for ours, theirs in pairs:
                 met = factor * costs[ours].median < costs[theirs].median
-                yield Line(
-                    f"`{ours}` as a task with nothing to do, {where}",
-                    costs[ours],
-                    {f"`{theirs}`": costs[theirs], "an empty module that is not Python": costs["empty"]},
-                    {target: met},
-                )
+                baselines = {f"`{theirs}`": costs[theirs], "an empty module that is not Python": costs["empty"]}
+                if ours == "wait_for_api":
+                    baselines["packed with gzip"] = costs["packed"]
+                yield Line(f"`{ours}` as a task with nothing to do, {where}", costs[ours], baselines, {target: met})
 
 
 def ssh_inventory(lab: Lab, *, tuned: bool) -> Path:
