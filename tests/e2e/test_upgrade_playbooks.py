@@ -88,7 +88,9 @@ def test_a_setting_that_kubeadm_would_undo_is_refused_if_vital(lab, tmp_path):
         )
         failure = failed(prepare(kubeadm_args=patched), "settings_lost", f"data is in {restored}, but")
         assert "--quota-backend-bytes" not in failure["msg"]
-        (patches / "etcd1.yaml").write_text(f"spec: {{volumes: [{{name: etcd-data, hostPath: {{path: {restored}/}}}}]}}")
+        (patches / "etcd1.yaml").write_text(
+            f"spec: {{volumes: [{{name: etcd-data, hostPath: {{path: {restored}/}}}}]}}"
+        )
         succeeded(prepare(kubeadm_args=patched), changed=False)
     finally:
         upgrades.configure(lab, **original)
