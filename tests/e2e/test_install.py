@@ -131,7 +131,7 @@ def test_the_modules_for_arm_work_under_emulation(plane, tmp_path):
     plane.api("POST", "/api/v1/nodes", {"metadata": {"name": "arm-1"}})
     request = csrs.file(plane, csrs.Draft.client("arm-2"))
 
-    def module(name, **options):
+    def module(name, /, **options):
         (tmp_path / "args").write_text(json.dumps(options))
         result = json.loads(plane.run("qemu-aarch64", tmp_path / "library" / name, tmp_path / "args").stdout)
         assert not result["failed"], result
