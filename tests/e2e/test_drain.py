@@ -135,7 +135,7 @@ def test_a_budget_that_waits_for_a_sick_pod_is_waited_for_through_an_api_restart
 
     running = start_drain(work)
     succeeded(master.module("static_pod_cycle", name="api", grace_period=2))
-    assert not running.done()
+    assert not running.done(), running.result()
     master.run("rm", "/run/gate/shut")
 
     succeeded(running.result())

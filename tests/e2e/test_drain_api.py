@@ -75,20 +75,44 @@ def test_bad_input_is_named_and_touches_nothing(work):
     assert (work.cordoned(), len(work.pods())) == ([], 1)
 
 
+def allow(work, count):
+    """As the controller manager would, for the budget `a`."""
+    numbers = {"currentHealthy": 1 + count, "desiredHealthy": 1, "expectedPods": 2, "disruptionsAllowed": count}
+    path = work.path("poddisruptionbudgets", "a/status")
+    work.cluster.api("PATCH", path, {"status": {**numbers, "observedGeneration": 1}})
+
+
 def test_a_budget_is_read_in_the_servers_own_version(work):
     running_pod(work, "a")
     work.budget("a", "a", maxUnavailable=1)
 
-    def allow(count):
-        numbers = {"currentHealthy": 1 + count, "desiredHealthy": 1, "expectedPods": 2, "disruptionsAllowed": count}
-        path = work.path("poddisruptionbudgets", "a/status")
-        work.cluster.api("PATCH", path, {"status": {**numbers, "observedGeneration": 1}})
-
-    allow(0)
+    allow(work, 0)
     assert "1 of 2 pods healthy" in failed(drain(work, timeout=3), "budget_blocks", changed=True)["msg"]
     assert work.cordoned() == []
-    allow(1)
+    allow(work, 1)
     assert succeeded(drain(work))["evicted"] == [f"{work.namespace}/a"]
+
+
+@pytest.mark.kinds("kubeadm")
+def test_a_server_that_has_yet_to_load_its_roles_is_told_from_missing_rights(work):
+    running_pod(work, "a")
+    work.budget("a", "a", maxUnavailable=1)
+    allow(work, 0)
+    refusal = Reply.error(403, 'pods "a" is forbidden: User "admin" cannot create resource "pods/eviction"')
+    turns = itertools.count()
+
+    def only_at_first(call):
+        if call.method != "POST":
+            return None
+        if next(turns) == 0:
+            return refusal
+        allow(work, 1)
+        return None
+
+    with closing(Meddler(work.cluster, lambda call: refusal if call.method == "POST" else None)) as proxy:
+        failed(drain(work, kubeconfig=proxy.kubeconfig), "forbidden", changed=True)
+    with closing(Meddler(work.cluster, only_at_first)) as proxy:
+        succeeded(drain(work, kubeconfig=proxy.kubeconfig))
 
 
 def test_overload_and_lost_replies_are_ridden_out(work):

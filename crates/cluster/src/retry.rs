@@ -15,7 +15,8 @@ const REFUSAL_AFTER_OUTAGE: Duration = Duration::from_secs(15);
 #[derive(Debug, Default)]
 pub struct Trouble {
     error: Option<ApiError>,
-    refused_since: Option<Instant>,
+    /// When the first and the latest of the refusals in a row came. Only a later one shows that the first has lasted.
+    refusals: Option<(Instant, Instant)>,
     saw_outage: bool,
 }
 
@@ -24,7 +25,8 @@ impl Trouble {
         use Cause::*;
         let is_refusal =
             matches!(error.cause(), Credentials | Unauthorized | Forbidden | Tls | CertificateExpired);
-        self.refused_since = is_refusal.then(|| self.refused_since.unwrap_or_else(Instant::now));
+        let now = Instant::now();
+        self.refusals = is_refusal.then(|| (self.refusals.map_or(now, |(first, _)| first), now));
         self.saw_outage |= !is_refusal;
         // A request that the deadline cut short says less than the one before it.
         if !error.timed_out() || self.error.is_none() {
@@ -41,7 +43,7 @@ impl Trouble {
         let limit = if self.saw_outage { REFUSAL_AFTER_OUTAGE } else { REFUSAL };
         let is_lasting = |error: &&ApiError| {
             matches!(error.status(), Some(400 | 404 | 405 | 415 | 422))
-                || self.refused_since.is_some_and(|since| since.elapsed() >= limit)
+                || self.refusals.is_some_and(|(first, latest)| latest - first >= limit)
         };
         self.error.as_ref().filter(is_lasting)
     }

@@ -7,7 +7,7 @@ use task::{Cause, Deadline, Failure, Run};
 
 use crate::objects::Node;
 
-/// The API names a field's manager after the user agent.
+/// Unless it is told this, the API names a field's manager after the user agent, which a proxy may replace.
 const MANAGER: &str = "holdfast";
 const VERSION: u32 = 1;
 
@@ -78,7 +78,10 @@ impl Cordon<'_> {
                     "metadata": {"resourceVersion": node.metadata.resource_version, "annotations": annotations},
                     "spec": {"unschedulable": mark.map(|_| true)},
                 });
-                self.client.patch_json(&self.path(), &patch).await?.json()
+                self.client
+                    .patch_json(&format!("{}?fieldManager={MANAGER}", self.path()), &patch)
+                    .await?
+                    .json()
             }
             node => Ok(node),
         };

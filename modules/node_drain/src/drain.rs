@@ -173,7 +173,10 @@ impl Drain<'_> {
                 self.run.mark_changed();
                 progress.credentials = Trouble::default();
             }
-            Err(error) if is_unauthorized(error) => progress.credentials.note(error.clone()),
+            // After an outage, refusals are borne for longer.
+            Err(error) if is_unauthorized(error) || error.status().is_none() => {
+                progress.credentials.note(error.clone())
+            }
             Err(_) => progress.credentials = Trouble::default(),
         }
         progress.queue.answer(pod, answer, Instant::now());
@@ -211,7 +214,8 @@ impl Drain<'_> {
         progress: &Progress,
         obstacles: &mut Vec<(String, Obstacle)>,
     ) -> Failure {
-        if let Some(failure) = self.api_failure().or(progress.credentials.error().map(ApiError::to_failure)) {
+        let refusal = progress.credentials.error().filter(|error| is_unauthorized(error));
+        if let Some(failure) = self.api_failure().or(refusal.map(ApiError::to_failure)) {
             return failure;
         }
         let (mut evidence, node) = (Evidence::none(), self.watches.node());
