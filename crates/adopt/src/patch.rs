@@ -3,38 +3,17 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use serde::Serialize;
-
 use crate::Error;
 use crate::graph::TaskGraph;
 use crate::history::History;
+use crate::note::Note;
 use crate::rules;
 use crate::source::{Edit, Source};
-use crate::tasks::Task;
 
 /// Rewrites that touch the same lines take turns, a pass each. Real checkouts need three.
 const MAX_PASSES: usize = 8;
 /// Each place takes a look at the whole checkout, so this bounds the time. Release 3.11 has 60.
 const MAX_PLACES: usize = 500;
-
-/// A place that was changed, or left with a reason.
-#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-pub struct Note {
-    pub path: String,
-    /// None where the note is on the whole file.
-    pub task: Option<String>,
-    pub text: String,
-}
-
-impl Note {
-    pub(crate) fn on_file(path: PathBuf, text: String) -> Self {
-        Self { path: path.display().to_string(), task: None, text }
-    }
-
-    fn on_task(task: &Task, text: String) -> Self {
-        Self { task: Some(task.name().to_owned()), ..Self::on_file(task.source.path.clone(), text) }
-    }
-}
 
 #[derive(Default)]
 pub struct Patch {
