@@ -270,6 +270,7 @@ def test_expired_etcd_certificates_do_not_abort_the_play_that_replaces_them(lab,
     playbook.unlink()
 
 
+@pytest.mark.slow
 def test_a_drain_goes_on_past_its_deadline_only_if_the_operator_set_one(lab, playbooks):
     work = Workloads(lab)
     work.pod("held", {"finalizers": ["example.com/backup"]}, nodeName=lab.node)
@@ -284,6 +285,7 @@ def test_a_drain_goes_on_past_its_deadline_only_if_the_operator_set_one(lab, pla
 
 
 @pytest.mark.kinds("kubespray")
+@pytest.mark.slow
 def test_etcd_is_waited_for_saved_and_restarted_as_a_unit(lab, playbooks, tmp_path):
     before = lab.pid("etcd")
     store = {"store_url": f"https://{lab.ip}:2379", "store_data_dir": "/nonexistent", "store_is_unit": True}

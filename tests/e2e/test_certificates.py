@@ -226,7 +226,7 @@ def test_a_killed_renewal_leaves_whole_files_and_the_docs_lead_back(host):
 
 
 @pytest.mark.kinds("kubeadm", "kubespray")
-@pytest.mark.slow("kubespray")
+@pytest.mark.slow
 def test_what_is_stale_is_found_afresh_and_the_doctors_command_ends_it(new_lab):
     lab = new_lab(join=True)
     assert lab.module("cluster_certificates")["stale"] == []

@@ -27,7 +27,7 @@ def fill(lab: Lab) -> None:
 
 
 @pytest.mark.kinds("kubeadm", "hyperkube", "kubeadm_init")
-@pytest.mark.slow("hyperkube", "kubeadm_init")
+@pytest.mark.slow
 def test_a_full_database_takes_writes_again_after_the_command_given(new_lab):
     lab = new_lab(join=True)
     set_etcd(lab, "quota-backend-bytes", QUOTA)

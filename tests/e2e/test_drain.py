@@ -113,6 +113,7 @@ def test_budgets_that_can_never_allow_it_are_named_and_nothing_is_touched(work):
     succeeded(drain(work, disable_eviction=True))
 
 
+@pytest.mark.slow
 def test_a_budget_that_waits_for_a_sick_pod_is_waited_for_through_an_api_restart_and_a_kill(work):
     master = work.cluster
     master.run("mkdir", "-p", "/run/gate")
@@ -144,6 +145,7 @@ def test_a_budget_that_waits_for_a_sick_pod_is_waited_for_through_an_api_restart
     assert work.cordoned() == []
 
 
+@pytest.mark.slow
 def test_a_replacement_without_a_node_is_named_and_the_cordon_lifted(work):
     hostname = {"kubernetes.io/hostname": WORKER}
     on_worker(work, "deployments", "web", 2, nodeSelector=hostname)
@@ -156,6 +158,7 @@ def test_a_replacement_without_a_node_is_named_and_the_cordon_lifted(work):
     assert (len(result["evicted"]), result["cordoned"], work.cordoned()) == (1, False, [])
 
 
+@pytest.mark.slow
 def test_a_finalizer_is_named(work):
     work.pod("held", {"finalizers": ["example.com/backup"]}, nodeName=WORKER)
     work.wait_ready("held", 1)
@@ -173,6 +176,7 @@ def test_a_pod_whose_template_names_the_node_comes_back_and_is_no_success(work):
 
 # The scheduler of 1.9 passes a cordoned node over, whatever a pod tolerates.
 @pytest.mark.kinds("kubeadm_init")
+@pytest.mark.slow
 def test_nor_is_one_that_tolerates_the_cordon(work):
     selector = {"kubernetes.io/hostname": WORKER}
     on_worker(work, "deployments", "sticky", 1, tolerations=[{"operator": "Exists"}], nodeSelector=selector)
@@ -180,6 +184,7 @@ def test_nor_is_one_that_tolerates_the_cordon(work):
     assert "it tolerates the cordon" in failed(drain(work, timeout=15), "pods_return", changed=True)["msg"]
 
 
+@pytest.mark.slow
 def test_a_dead_kubelet_is_named(master_and_worker, work):
     on_worker(work, "deployments", "web", 1)
     worker = master_and_worker.worker

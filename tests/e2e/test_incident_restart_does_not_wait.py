@@ -98,6 +98,7 @@ def test_images_are_checked_before_anything_stops(lab):
     assert not lab.api_ready()
 
 
+@pytest.mark.slow
 def test_a_kubelet_is_upgraded_with_its_static_pods_stopped(lab, tmp_path):
     unit, folder = lab.layout.kubelet_unit, lab.layout.manifest_dir
     before, manifests = container_ids(lab), manifest_texts(lab)

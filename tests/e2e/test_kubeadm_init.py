@@ -68,10 +68,8 @@ def test_every_component_is_restarted_and_the_cluster_works(master_and_worker: M
     assert run_a_job(master) == master_and_worker.worker.node
 
 
-@pytest.mark.parametrize(
-    "component",
-    ["scheduler", *(pytest.param(name, marks=pytest.mark.slow) for name in ("controllers", "api", "etcd"))],
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("component", ["scheduler", "controllers", "api", "etcd"])
 def test_a_component_is_replaced_and_the_cluster_works(master_and_worker: MasterAndWorker, component):
     master = master_and_worker.master
     image, before = master.next_image(component), container_ids(master)

@@ -79,6 +79,7 @@ def test_a_rolling_restart_halts_at_the_first_failure(lab, tmp_path):
     assert "second" not in run.output and state(lab) == before
 
 
+@pytest.mark.slow
 def test_an_upgrade_that_leaves_the_master_unusable_is_rolled_back_whole(lab):
     """On 2.9, which is apt to take text for JSON or a template."""
     pod = lab.read_manifest("controllers")

@@ -13,7 +13,7 @@ from lab.workloads import Workloads
 from plays import container_ids, manifest_texts, play
 from watching import CONFIG_MAPS, one_member_out_at_a_time, write_until
 
-pytestmark = [pytest.mark.kinds("kubeadm_init"), pytest.mark.minutes(12)]
+pytestmark = [pytest.mark.kinds("kubeadm_init"), pytest.mark.minutes(5)]
 
 
 def upgrade(cluster, *flags, check=True, version="newest", **variables):
@@ -39,6 +39,16 @@ def kill_when(cluster, condition, *programs):
             lab.kill(*programs)
 
 
+def test_a_single_master_is_upgraded(new_lab):
+    lab = new_lab(join=True, version=OLD)
+    upgrades.load_new_images(lab)
+
+    assert "kubeadm would drop" not in upgrade(lab, holdfast_wait_stable_for=2).output
+
+    assert (upgrades.versions([lab]), Workloads(lab).cordoned()) == ({NEW}, [])
+
+
+@pytest.mark.slow
 def test_a_master_and_a_worker_are_refused_then_upgraded_and_then_left_alone(new_masters):
     cluster = new_masters(worker=True, version=OLD)
     master, work = cluster.master, with_web(cluster)

@@ -30,6 +30,7 @@ def test_the_kubelet_upgrade_drains_first_and_lets_kubeadm_see_the_master(lab):
 
 
 @pytest.mark.kinds("kubespray")
+@pytest.mark.slow
 def test_the_proxy_to_the_api_stays_up_for_the_command(lab):
     [proxy] = lab.module("node_info")["api_proxies"]
     before = container_ids(lab)
