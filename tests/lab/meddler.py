@@ -101,7 +101,8 @@ class Meddler:
         tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         tls.load_cert_chain(credential.cert, credential.key)
         self._server = Server(("127.0.0.1", 0), Handler)
-        self._server.socket = tls.wrap_socket(self._server.socket, server_side=True)
+        # Each handshake in its own thread, or a client that pauses in one would keep all others out.
+        self._server.socket = tls.wrap_socket(self._server.socket, server_side=True, do_handshake_on_connect=False)
         self.kubeconfig = plane.make_kubeconfig("anybody", server=f"https://127.0.0.1:{self._server.server_port}")
         threading.Thread(target=self._server.serve_forever, kwargs={"poll_interval": 0.05}, daemon=True).start()
 
