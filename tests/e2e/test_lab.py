@@ -24,6 +24,14 @@ def test_the_machine_is_out_of_reach(lab: Lab):
     assert lab.path("/var/run/absolute-link").read_text() == "master-1\n"
 
 
+@pytest.mark.kinds("kubeadm")
+def test_a_kubelet_that_was_just_restarted_is_healthy_only_once_it_follows_a_change(lab: Lab):
+    old = set(lab.pids("controllers"))
+    lab.settle()
+    lab.add_flags("controllers", "--v=1")
+    wait_until(lambda: set(lab.pids("controllers")) - old, "the kubelet to replace the pod")
+
+
 @pytest.mark.slow
 def test_restoring_mends_a_wrecked_master(lab: Lab):
     original = lab.manifest("api").read_text()

@@ -232,6 +232,14 @@ class Node(Cluster):
     def kubelet_answers(self) -> bool:
         return self.request("GET", f"/api/v1/nodes/{self.node}/proxy/healthz", timeout=PROBE_SECONDS) == "ok"
 
+    def _kubelet_awaits_its_sources(self) -> bool:
+        """One of 1.34 never starts a manifest that changes before it has the API's pods, for a second after its start.
+
+        Its first housekeeping, which waits for them, adds a metric. Older kubelets have neither the fault nor these.
+        """
+        metrics = self.request("GET", f"/api/v1/nodes/{self.node}/proxy/metrics", timeout=PROBE_SECONDS)
+        return "kubelet_mirror_pods" in metrics and "kubelet_desired_pods{" not in metrics
+
     def ailment(self) -> str | None:
         """The first thing that is wrong with this host."""
         try:
@@ -248,6 +256,8 @@ class Node(Cluster):
                 ]
                 if not _is_ready(pod) or ids != reported:
                     return f"{component} runs as {ids}, and its mirror pod is not Ready with that: {reported}"
+            if self._kubelet_awaits_its_sources():
+                return "the kubelet has only just started"
         except (LabError, OSError) as error:
             return str(error)
         return None
