@@ -1,6 +1,7 @@
 """node_drain against real API servers of both eras, without a kubelet: cordons, refusals and faults."""
 
 import itertools
+import time
 from collections import defaultdict
 from contextlib import closing
 
@@ -113,6 +114,28 @@ def test_a_server_that_has_yet_to_load_its_roles_is_told_from_missing_rights(wor
         failed(drain(work, kubeconfig=proxy.kubeconfig), "forbidden", changed=True)
     with closing(Meddler(work.cluster, only_at_first)) as proxy:
         succeeded(drain(work, kubeconfig=proxy.kubeconfig))
+
+
+@pytest.mark.kinds("kubeadm")
+def test_refusals_are_borne_for_longer_after_an_outage_though_a_budget_answered_since(work):
+    running_pod(work, "a")
+    replies = [Reply.error(503, "shutting down"), Reply.error(429, "Cannot evict pod")]
+    refused_at = []
+
+    def restarting(call):
+        if call.method != "POST":
+            return None
+        if replies:
+            return replies.pop(0)
+        # The one that would have ended the drain without an outage is the last.
+        if refused_at and refused_at[-1] - refused_at[0] > 3.5:
+            return None
+        refused_at.append(time.monotonic())
+        return Reply.error(401, "Unauthorized")
+
+    with closing(Meddler(work.cluster, restarting)) as proxy:
+        succeeded(drain(work, kubeconfig=proxy.kubeconfig, timeout=90))
+    assert len(refused_at) > 1
 
 
 def test_overload_and_lost_replies_are_ridden_out(work):

@@ -34,8 +34,18 @@ impl Trouble {
         }
     }
 
+    /// A request got through. An outage is remembered, since another server may still be starting.
+    pub fn clear(&mut self) {
+        (self.error, self.refusals) = (None, None);
+    }
+
     pub fn error(&self) -> Option<&ApiError> {
         self.error.as_ref()
+    }
+
+    /// The error, if the last request was turned away for its credentials.
+    pub fn refusal(&self) -> Option<&ApiError> {
+        self.refusals.and(self.error())
     }
 
     /// The error, once it is clear that waiting will not end it.

@@ -171,13 +171,13 @@ impl Drain<'_> {
         match &answer {
             Ok(()) => {
                 self.run.mark_changed();
-                progress.credentials = Trouble::default();
+                progress.credentials.clear();
             }
             // After an outage, refusals are borne for longer.
-            Err(error) if is_unauthorized(error) || error.status().is_none() => {
+            Err(error) if is_unauthorized(error) || error.status().is_none_or(|status| status > 500) => {
                 progress.credentials.note(error.clone())
             }
-            Err(_) => progress.credentials = Trouble::default(),
+            Err(_) => progress.credentials.clear(),
         }
         progress.queue.answer(pod, answer, Instant::now());
     }
@@ -214,8 +214,8 @@ impl Drain<'_> {
         progress: &Progress,
         obstacles: &mut Vec<(String, Obstacle)>,
     ) -> Failure {
-        let refusal = progress.credentials.error().filter(|error| is_unauthorized(error));
-        if let Some(failure) = self.api_failure().or(refusal.map(ApiError::to_failure)) {
+        if let Some(failure) = self.api_failure().or(progress.credentials.refusal().map(ApiError::to_failure))
+        {
             return failure;
         }
         let (mut evidence, node) = (Evidence::none(), self.watches.node());
