@@ -24,33 +24,24 @@ struct Loss {
     is_vital: bool,
 }
 
+#[derive(Default)]
+struct EtcdLosses {
+    flags: Vec<Loss>,
+    /// Why it would start on other data.
+    data: Option<String>,
+}
+
 pub fn check(site: &Site, manifests: &[Manifest], configuration: &Value) -> Result<(), Failure> {
     let mut lost = Vec::from_iter(manifests.iter().flat_map(|new| {
         let old = new.component().and_then(|component| site.manifest(component));
         old.map(|old| between(&old, new)).unwrap_or_default()
     }));
-    let mut problems = Vec::new();
-    let mut is_vital = false;
-    let flags = Flags::parse(&site.options.kubeadm_args);
-    let is_rewritten =
-        !configuration["etcd"]["external"].is_object() && flags.get("etcd-upgrade") != Some("false");
-    if let Some(etcd) = site.manifest(Component::Etcd).filter(|_| is_rewritten) {
-        let (had, told) = (Settings::read(&etcd), Told::gather(&configuration["etcd"]["local"], &flags));
-        let gone = VITAL_ETCD_FLAGS.iter().filter(|flag| had.get(flag).is_some_and(|value| !told.has(value)));
-        lost.extend(gone.map(|flag| Loss { pod: etcd.name.clone(), flag: (*flag).into(), is_vital: true }));
-        if let Some(data) = had.path("data-dir").filter(|data| !told.has_directory(data)) {
-            is_vital = true;
-            problems.push(format!(
-                "etcd's data is in {}, but kubeadm would start it on {}, with old data or none. Set \
-                 etcd.local.dataDir in the ConfigMap kube-system/kubeadm-config, or give --patches.",
-                data.display(),
-                told.data_dir
-            ));
-        }
-    }
+    let etcd = of_etcd(site, configuration).unwrap_or_default();
+    lost.extend(etcd.flags);
+    let is_vital = etcd.data.is_some() || lost.iter().any(|loss| loss.is_vital);
+    let mut problems = Vec::from_iter(etcd.data);
     if !lost.is_empty() {
         lost.sort_by_key(|loss| !loss.is_vital);
-        is_vital |= lost[0].is_vital;
         problems.push(format!(
             "kubeadm would drop or change {}. To keep one, add it to extraArgs in the ConfigMap \
              kube-system/kubeadm-config, or give --patches.",
@@ -74,6 +65,30 @@ fn between(old: &Manifest, new: &Manifest) -> Vec<Loss> {
         is_vital: VITAL_FLAGS.contains(&flag),
     })
     .collect()
+}
+
+/// None where kubeadm leaves etcd alone.
+fn of_etcd(site: &Site, configuration: &Value) -> Option<EtcdLosses> {
+    let flags = &site.options.kubeadm_flags;
+    if configuration["etcd"]["external"].is_object() || flags.get("etcd-upgrade") == Some("false") {
+        return None;
+    }
+    let etcd = site.manifest(Component::Etcd)?;
+    let (had, told) = (Settings::read(&etcd), Told::gather(&configuration["etcd"]["local"], flags));
+    let gone = VITAL_ETCD_FLAGS.iter().filter(|flag| had.get(flag).is_some_and(|value| !told.has(value)));
+    Some(EtcdLosses {
+        flags: gone
+            .map(|flag| Loss { pod: etcd.name.clone(), flag: (*flag).into(), is_vital: true })
+            .collect(),
+        data: had.path("data-dir").filter(|data| !told.has_directory(data)).map(|data| {
+            format!(
+                "etcd's data is in {}, but kubeadm would start it on {}, with old data or none. Set \
+                 etcd.local.dataDir in the ConfigMap kube-system/kubeadm-config, or give --patches.",
+                data.display(),
+                told.data_dir
+            )
+        }),
+    })
 }
 
 /// What kubeadm makes etcd's manifest from. The dry run does not show that, so a value that stands here counts as kept.

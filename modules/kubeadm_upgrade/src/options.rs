@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use cluster::Version;
 use node::Overrides;
+use node::flags::Flags;
 use node::runtime::pull;
 use task::{Args, Failure};
 
@@ -26,6 +27,7 @@ pub struct Options {
     /// With a vendor's suffix, which kubeadm puts in the images' tags.
     pub(crate) full_version: String,
     pub(crate) kubeadm_args: Vec<String>,
+    pub(crate) kubeadm_flags: Flags,
     pub(crate) images: Vec<String>,
     pub(crate) snapshot: Option<String>,
     pub(crate) force: bool,
@@ -39,7 +41,11 @@ impl Options {
         let version: String = args.get("version")?;
         let kubeadm_args = shlex::split(&args.optional::<String>("kubeadm_args").unwrap_or_default())
             .ok_or_else(|| Failure::invalid_options("kubeadm_args has a quote that is not closed"))?;
-        let options = Self {
+        let kubeadm_flags = Flags::parse(&kubeadm_args);
+        if kubeadm_flags.get("dry-run").is_some() {
+            return Err(Failure::invalid_options("kubeadm_args must not hold --dry-run; use check mode"));
+        }
+        Ok(Self {
             state: match args.get::<String>("state")?.as_str() {
                 "resumed" => State::Resumed,
                 "inspected" => State::Inspected,
@@ -51,6 +57,7 @@ impl Options {
             target: Version::target(&version)?,
             full_version: format!("v{}", version.trim().trim_start_matches('v')),
             kubeadm_args,
+            kubeadm_flags,
             images: args.list("images"),
             snapshot: args.optional("snapshot"),
             force: args.get("force")?,
@@ -62,15 +69,6 @@ impl Options {
             },
             timeout: args.get("timeout")?,
             overrides: Overrides::from_args(args)?,
-        };
-        if options.passes("--dry-run") {
-            return Err(Failure::invalid_options("kubeadm_args must not hold --dry-run; use check mode"));
-        }
-        Ok(options)
-    }
-
-    /// Whether kubeadm is given this flag.
-    pub(crate) fn passes(&self, flag: &str) -> bool {
-        self.kubeadm_args.iter().any(|argument| argument.split('=').next() == Some(flag))
+        })
     }
 }

@@ -59,8 +59,7 @@ async fn provide(site: &Site<'_>, mut needs: Vec<Need>, unused: Vec<Need>) -> Re
     needs.extend(runtime.sandbox_image(kubelet).await.unwrap_or_default().map(Need::present));
     Puller { runtime, kubelet, options: options.pulling.clone(), run }.provide(needs, site.deadline).await?;
     let preflight = options.pulling.preflight
-        && !options.passes("--ignore-preflight-errors")
-        && !options.passes("--config");
+        && ["ignore-preflight-errors", "config"].iter().all(|flag| options.kubeadm_flags.get(flag).is_none());
     let options = pull::Options { preflight, ..options.pulling.clone() };
     Puller { runtime, kubelet, options, run }.provide(unused, site.deadline).await.map(drop)
 }
