@@ -116,10 +116,11 @@ impl AccessOptions {
 }
 
 impl Settings {
-    pub fn etcd_quota(&self) -> u64 {
-        self.get("quota-backend-bytes")
-            .and_then(|bytes| bytes.parse().ok())
-            .filter(|bytes| *bytes > 0)
-            .unwrap_or(DEFAULT_QUOTA)
+    /// None if it is switched off, as a negative value does, or is no plain number.
+    pub fn etcd_quota(&self) -> Option<u64> {
+        match self.get("quota-backend-bytes").unwrap_or("0").parse().ok()? {
+            0 => Some(DEFAULT_QUOTA),
+            bytes => Some(bytes),
+        }
     }
 }

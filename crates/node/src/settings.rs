@@ -236,6 +236,15 @@ mod tests {
     }
 
     #[test]
+    fn etcds_quota_is_the_default_at_zero_and_none_below() {
+        let quota = |flag: &str| {
+            Settings::read(&pod("etcd", &format!("exec etcd {flag}"), "/a", Path::new("/a"))).etcd_quota()
+        };
+        let flags = ["", "--quota-backend-bytes=0", "--quota-backend-bytes=4096", "--quota-backend-bytes=-1"];
+        assert_eq!(flags.map(quota), [Some(2 << 30), Some(2 << 30), Some(4096), None]);
+    }
+
+    #[test]
     fn etcd_has_the_same_settings_in_a_pod_that_sources_its_file_and_as_a_service() {
         let directory = tempfile::tempdir().unwrap();
         let file = |name: &str| directory.path().join(name);

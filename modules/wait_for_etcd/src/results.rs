@@ -49,9 +49,11 @@ impl MemberResult {
         let status = seen.status.as_ref();
         let quota = match status {
             // 3.2 does not tell, and installers give all members the same.
-            Some(_) => {
-                found.access.quota(&seen.url).await.or(found.settings.as_ref().map(|own| own.etcd_quota()))
-            }
+            Some(_) => found
+                .access
+                .quota(&seen.url)
+                .await
+                .or(found.settings.as_ref().and_then(|own| own.etcd_quota())),
             None => None,
         };
         let size = status.map(|status| status.db_size);

@@ -14,7 +14,6 @@ use super::setup::Flaw;
 use crate::code::Code;
 use crate::evidence::{Daemon, EtcdEndpoint, Evidence};
 
-const DEFAULT_QUOTA: u64 = 2 << 30;
 const NEAR_PERCENT: u64 = 80;
 /// In the lines with which etcd gives up on its database, its log of writes, or its snapshots.
 const DAMAGE: [&str; 16] = [
@@ -68,14 +67,7 @@ pub fn judge(evidence: &Evidence) -> Vec<Fault> {
 }
 
 pub fn near_quota(evidence: &Evidence) -> Option<Fault> {
-    let quota = evidence
-        .etcd_member
-        .as_ref()?
-        .settings
-        .get("quota-backend-bytes")
-        .map_or(Ok(0), str::parse::<u64>)
-        .ok()?;
-    let quota = if quota == 0 { DEFAULT_QUOTA } else { quota };
+    let quota = evidence.etcd_member.as_ref()?.settings.etcd_quota()?;
     let endpoint =
         evidence.etcd.iter().find(|it| it.is_local && it.alarms.as_ref().is_some_and(Vec::is_empty))?;
     let size = endpoint.status.as_ref()?.db_size;
