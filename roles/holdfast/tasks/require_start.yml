@@ -1,12 +1,5 @@
 ---
-# For the roles that do not begin with this one's main tasks.
-- name: See that the modules start on this host
-  node_info:
-  register: holdfast_start
-  failed_when: false
-
-- name: Explain a module that does not
-  ansible.builtin.include_tasks: explain_no_start.yml
-  vars:
-    holdfast_no_start: "{{ holdfast_start }}"
-  when: holdfast_start.holdfast_version is not defined
+# For the roles that do not begin with this one's main tasks. Once for each host, as it copies the executable.
+- name: Try a module
+  ansible.builtin.include_tasks: try_start.yml
+  when: holdfast_start is not defined

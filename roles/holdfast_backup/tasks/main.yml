@@ -3,7 +3,6 @@
   ansible.builtin.include_role:
     name: holdfast
     tasks_from: require_start
-  when: holdfast_start is not defined
 
 - name: See that a snapshot can be taken
   etcd_snapshot:

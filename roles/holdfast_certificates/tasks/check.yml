@@ -3,7 +3,6 @@
   ansible.builtin.include_role:
     name: holdfast
     tasks_from: require_start
-  when: holdfast_start is not defined
 
 # Whatever would be refused on any master is refused before the first is changed.
 - name: List the certificates

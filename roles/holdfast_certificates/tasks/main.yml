@@ -3,7 +3,6 @@
   ansible.builtin.include_role:
     name: holdfast
     tasks_from: require_start
-  when: holdfast_start is not defined
 
 - name: Ask the master
   ansible.builtin.import_tasks: ask_master.yml

@@ -39,7 +39,6 @@
   ansible.builtin.include_role:
     name: holdfast
     tasks_from: require_start
-  when: holdfast_start is not defined
 
 - name: Inspect the host
   etcd_restore:
