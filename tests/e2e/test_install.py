@@ -142,8 +142,7 @@ def test_the_modules_for_arm_work_under_emulation(plane, tmp_path):
     assert csrs.state(plane.get(f"{plane.csr_path}/{request}")) != "Pending"
     assert module("node_drain", kubeconfig=plane.kubeconfig, name="arm-1")["cordoned"]
     assert "arm-1" in module("version_skew", kubeconfig=plane.kubeconfig)["nodes"]
-    _, *files = (flag.partition("=")[2] for flag in plane.site.etcdctl())
-    etcd = dict(zip(("ca_cert", "client_cert", "client_key"), files, strict=True))
+    etcd = dict(zip(("ca_cert", "client_cert", "client_key"), plane.site.etcd_files().values(), strict=True))
     etcd["endpoints"] = f"https://127.0.0.1:{plane.site.port('etcd')}"
     module("wait_for_etcd", **etcd)
     assert module("etcd_snapshot", dest=str(tmp_path / "snapshot.db"), **etcd)["revision"]

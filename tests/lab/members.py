@@ -112,7 +112,7 @@ def fill(lab: Lab, count: int, size: int) -> None:
 
 @contextmanager
 def _gateway(lab: Lab, timeout: float = 30) -> Iterator[http.client.HTTPSConnection]:
-    authority, certificate, key = (lab.path(flag.partition("=")[2]) for flag in lab.site.etcdctl()[1:])
+    authority, certificate, key = map(lab.path, lab.site.etcd_files().values())
     context = ssl.create_default_context(cafile=authority)
     context.verify_flags &= ~ssl.VERIFY_X509_STRICT
     context.load_cert_chain(certificate, key)

@@ -182,9 +182,13 @@ class Site:
             **({"heartbeat-interval": "500", "election-timeout": "2500"} if len(self.members) > 1 else {}),
         }
 
-    def etcdctl(self) -> list[str]:
+    def etcd_files(self) -> dict[str, str]:
+        """A client's authority, certificate and key, by etcdctl's flags."""
         peer, ca = f"{self.root}{self.layout.etcd_peer}", f"{self.root}{self.layout.etcd_ca}"
-        return ["etcdctl", f"--cacert={ca}.crt", f"--cert={peer}.crt", f"--key={peer}.key"]
+        return {"cacert": f"{ca}.crt", "cert": f"{peer}.crt", "key": f"{peer}.key"}
+
+    def etcdctl(self) -> list[str]:
+        return ["etcdctl", *(f"--{flag}={path}" for flag, path in self.etcd_files().items())]
 
     def command(self, component: str) -> list[str]:
         settings = {"etcd": self.etcd_settings, "api": self.api_settings, "controllers": self.signer_settings}

@@ -35,7 +35,7 @@ def prepare(lab: Lab, plan: Plan) -> Job:
         job = _drain(lab, plan.state)
     else:
         job = _approve(lab, rejoin=plan.job == "rejoin")
-    if plan.state.startswith("etcd full"):
+    if plan.fills_etcd:
         members.raise_nospace(lab)
         job.clean_up = lambda: wait_until(lambda: [lab.etcdctl("alarm", "disarm")], "the alarm to be disarmed")
     job.must_succeed &= not plan.state.endswith("?")
@@ -136,11 +136,8 @@ def _drain(lab: Lab, state: str) -> Job:
 
     def lasts() -> str | None:
         time.sleep(RESCAN)
-        return (
-            None
-            if wait_until(lambda: [seen] if (seen := is_drained()) is not None else [], "the API")[0]
-            else "a pod is back"
-        )
+        [is_empty] = wait_until(lambda: {is_drained()} - {None}, "the API")
+        return None if is_empty else "a pod is back"
 
     def harm() -> str | None:
         least = {"tight budget?": 1, "bare pod?": 3}.get(state, 0)

@@ -54,6 +54,10 @@ class Plan:
     def cycles(self) -> bool:
         return self.job in CYCLES
 
+    @property
+    def fills_etcd(self) -> bool:
+        return self.state.startswith("etcd full")
+
     def __str__(self) -> str:
         subject = self.component if self.cycles else self.manifest or self.state
         return (

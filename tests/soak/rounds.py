@@ -46,7 +46,7 @@ def play(lab: Lab, plan: Plan) -> Report:
         job.question = partial(observer.serving, lab, plan.component)
     is_hopeless = not job.must_succeed and plan.job != "bad_upgrade"
     # A full etcd takes no pod's status, so nothing there can look healthy.
-    if is_hopeless and not plan.state.startswith("etcd full"):
+    if is_hopeless and not plan.fills_etcd:
         lab.wait_healthy(RERUN_TIMEOUT)
     _attempt(lab, job, HOPELESS_TIMEOUT if is_hopeless else RERUN_TIMEOUT, (), report)
     _judge_afterwards(job, report, is_final=True)

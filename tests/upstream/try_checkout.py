@@ -78,7 +78,7 @@ def tasks_in(items: list[Json]) -> Iterator[Json]:
 def facts(lab: Lab, staging: Path) -> dict[str, Any]:
     """What the checkout's own plays would have found out or been told, with the lab for a cluster."""
     node, address = "{{ inventory_hostname }}", f"{{{{ ansible_host | default('{lab.ip}') }}}}"
-    _, authority, certificate, key = (flag.partition("=")[2] for flag in lab.site.etcdctl())
+    authority, certificate, key = lab.site.etcd_files().values()
     return {
         "openshift": {
             "common": {"config_base": "/etc/origin", "hostname": address},

@@ -125,7 +125,7 @@ class KubespraySite(kubeadm.KubeadmSite):
         etcd = {f"ETCD_{name.upper().replace('-', '_')}": value for name, value in self.etcd_settings().items()}
         etcdctl = {
             "ETCDCTL_ENDPOINTS": f"https://127.0.0.1:{self.port('etcd')}",
-            **{f"ETCDCTL_{name.upper()}": path for name, path in self._etcdctl_files().items()},
+            **{f"ETCDCTL_{name.upper()}": path for name, path in self.etcd_files().items()},
         }
         servers = "\n".join(f"  server {node} {ip}:{self.port('api')}" for node, ip in self.members.items())
         # kubeadm, which kubespray runs, leaves this file too. The kubelet never reads it.
@@ -172,12 +172,9 @@ class KubespraySite(kubeadm.KubeadmSite):
         del settings["listen-metrics-urls"]
         return {**settings, "name": names[self.node], "initial-cluster": ",".join(peers)}
 
-    def _etcdctl_files(self) -> dict[str, str]:
+    def etcd_files(self) -> dict[str, str]:
         files = {"cacert": "ca.crt", "cert": "admin.crt", "key": "admin.key"}
         return {flag: self.spelled(f"{ETCD_SSL}/{name}") for flag, name in files.items()}
-
-    def etcdctl(self) -> list[str]:
-        return ["etcdctl", *(f"--{flag}={path}" for flag, path in self._etcdctl_files().items())]
 
     def api_settings(self) -> dict[str, str]:
         settings = {name: self.spelled(value) for name, value in super().api_settings().items()}
