@@ -1,6 +1,7 @@
 """node_drain against real API servers of both eras, without a kubelet: cordons, refusals and faults."""
 
 import itertools
+import threading
 import time
 from collections import defaultdict
 from contextlib import closing
@@ -171,6 +172,25 @@ def test_a_watch_that_shows_nothing_is_no_proof(work):
         result = drain(work, kubeconfig=proxy.kubeconfig, timeout=4)
 
     assert result["failed"] == bool(work.pods()), result
+
+
+@pytest.mark.kinds("kubeadm")
+def test_an_eviction_that_is_still_dialling_does_not_block_the_drains_other_requests(work):
+    running_pod(work, "a")
+    ended = threading.Event()
+
+    def meddle(call):
+        # While the watch does not show the cordon, the drain reads the node at each turn.
+        if call.watches("nodes"):
+            ended.wait()
+        if call.method == "PATCH":
+            proxy.handshake_delay = 0.5
+
+    with closing(Meddler(work.cluster, meddle)) as proxy:
+        result = drain(work, kubeconfig=proxy.kubeconfig, timeout=30)
+        ended.set()
+
+    assert succeeded(result)["evicted"] == [f"{work.namespace}/a"]
 
 
 def test_a_webhooks_refusal_is_quoted(work):

@@ -4,6 +4,7 @@ import http.client
 import json
 import ssl
 import threading
+import time
 from collections.abc import Callable, Mapping
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
@@ -51,10 +52,16 @@ class Meddler:
 
     def __init__(self, plane: Plane, meddle: Callable[[Call], Reply | None]) -> None:
         self.calls: list[Call] = []
+        # In seconds, as over a slow network.
+        self.handshake_delay = 0.0
         meddler = self
 
         class Handler(BaseHTTPRequestHandler):
             protocol_version = "HTTP/1.1"
+
+            def setup(self) -> None:
+                time.sleep(meddler.handshake_delay)
+                super().setup()
 
             def do_GET(self) -> None:
                 call = Call(self.command, self.path, self.rfile.read(int(self.headers["Content-Length"] or 0)))

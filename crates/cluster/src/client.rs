@@ -32,6 +32,7 @@ const BODY_LIMIT: usize = 8 << 20;
 const RENEWAL_INTERVAL: Duration = Duration::from_secs(2);
 
 /// Cheap to clone; clones share their connections.
+/// A request that has begun must be polled or dropped, since the others wait while it dials.
 #[derive(Clone)]
 pub struct Client {
     shared: Arc<Shared>,

@@ -5,12 +5,10 @@ use std::time::{Duration, Instant};
 
 use cluster::retry::{self, Trouble};
 use cluster::{ApiError, Client, Resource, watcher};
-use futures_util::StreamExt;
-use futures_util::stream::FuturesUnordered;
 use task::{Cause, Deadline, Failure, Run, text};
 
 use crate::cordon::Cordon;
-use crate::eviction::{Evictor, is_unauthorized};
+use crate::eviction::{Evictor, Requests, is_unauthorized};
 use crate::explanation::{self, Evidence};
 use crate::objects::{Node, Pod};
 use crate::obstacle::{self, Obstacle};
@@ -133,8 +131,16 @@ impl Drain<'_> {
     }
 
     async fn evict_all(&self, owners: &mut Owners, progress: &mut Progress) -> Result<(), Failure> {
-        let evictor = &self.retry(async || Evictor::new(self.client, self.options).await).await?;
-        let mut requests = FuturesUnordered::new();
+        let evictor = self.retry(async || Evictor::new(self.client, self.options).await).await?;
+        evictor.beside(|requests| self.steer(requests, owners, progress)).await
+    }
+
+    async fn steer(
+        &self,
+        mut requests: Requests,
+        owners: &mut Owners,
+        progress: &mut Progress,
+    ) -> Result<(), Failure> {
         loop {
             self.require_api()?;
             progress.credentials.lasting().map_or(Ok(()), |error| Err(error.to_failure()))?;
@@ -148,11 +154,12 @@ impl Drain<'_> {
             }
             let now = Instant::now();
             queue.observe(&view, now);
-            let request = async |pod: Rc<Pod>| (evictor.evict(&pod).await, pod);
-            requests.extend(queue.take_due(&view, now).into_iter().map(request));
+            queue.take_due(&view, now).into_iter().for_each(|pod| requests.send(pod));
             self.show(&view, queue);
             // A pod can be gone before the answer to its eviction has come.
-            if requests.is_empty() && view.leaving().count() == 0 && queue.quiet_at.is_none_or(|at| now >= at)
+            if queue.in_flight().count() == 0
+                && view.leaving().count() == 0
+                && queue.quiet_at.is_none_or(|at| now >= at)
             {
                 if self.prove(owners, progress).await? {
                     return Ok(());
@@ -161,7 +168,7 @@ impl Drain<'_> {
                 continue;
             }
             tokio::select! {
-                Some((answer, pod)) = requests.next() => self.note(progress, &pod, answer),
+                Some((answer, pod)) = requests.next_answer() => self.note(progress, &pod, answer),
                 () = self.tick() => {}
             }
         }

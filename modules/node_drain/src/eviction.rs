@@ -1,7 +1,12 @@
 //! The request that makes one pod leave.
 
+use std::future::pending;
+use std::rc::Rc;
+
 use cluster::{ApiError, Client, Resource};
+use futures_util::{FutureExt, StreamExt, stream};
 use serde_json::{Value, json};
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
 use crate::objects::Pod;
 use crate::options::Options;
@@ -11,6 +16,24 @@ pub struct Evictor<'a> {
     grace_period: Option<u64>,
     /// `None` where pods are deleted.
     api_version: Option<String>,
+}
+
+type Answer = (Result<(), ApiError>, Rc<Pod>);
+
+/// Evictions that go on by themselves.
+pub struct Requests {
+    pods: UnboundedSender<Rc<Pod>>,
+    answers: UnboundedReceiver<Answer>,
+}
+
+impl Requests {
+    pub fn send(&self, pod: Rc<Pod>) {
+        let _ = self.pods.send(pod);
+    }
+
+    pub async fn next_answer(&mut self) -> Option<Answer> {
+        self.answers.recv().await
+    }
 }
 
 impl<'a> Evictor<'a> {
@@ -27,8 +50,19 @@ impl<'a> Evictor<'a> {
         Ok(Self { client, grace_period: options.grace_period, api_version })
     }
 
+    /// Polls the evictions whatever `work` awaits: one that paused while dialling would block every other request.
+    pub async fn beside<F: Future>(&self, work: impl FnOnce(Requests) -> F) -> F::Output {
+        let ((pods, mut due), (answered, answers)) = (unbounded_channel::<Rc<Pod>>(), unbounded_channel());
+        let evictions = stream::poll_fn(|context| due.poll_recv(context))
+            .for_each_concurrent(None, async |pod| drop(answered.send((self.evict(&pod).await, pod))));
+        tokio::select! {
+            output = work(Requests { pods, answers }) => output,
+            never = evictions.then(|()| pending()) => never,
+        }
+    }
+
     /// The UID keeps a late request from hitting a StatefulSet's replacement, which has the same name on another node.
-    pub async fn evict(&self, pod: &Pod) -> Result<(), ApiError> {
+    async fn evict(&self, pod: &Pod) -> Result<(), ApiError> {
         let (namespace, name) = (&pod.metadata.namespace, &pod.metadata.name);
         let path = Resource::pods().in_namespace(namespace).object_path(name);
         let options = json!({

@@ -90,12 +90,15 @@ impl Queue {
         siblings.map(|entry| entry.returns + 1).max().unwrap_or(0)
     }
 
+    pub fn in_flight(&self) -> impl Iterator<Item = &Entry> {
+        self.entries.values().filter(|entry| entry.is_in_flight)
+    }
+
     /// The pods to ask for now. Those of one budget go one by one, as they would only conflict over its status.
     pub fn take_due(&mut self, view: &View, now: Instant) -> Vec<Rc<Pod>> {
-        let flying = || self.entries.values().filter(|entry| entry.is_in_flight);
-        let room = AT_ONCE.saturating_sub(flying().count());
+        let room = AT_ONCE.saturating_sub(self.in_flight().count());
         let mut busy: BTreeSet<_> =
-            flying().filter_map(|entry| Some(entry.asked_under.as_ref()?[0].clone())).collect();
+            self.in_flight().filter_map(|entry| Some(entry.asked_under.as_ref()?[0].clone())).collect();
         let mut waiting = Vec::from_iter(self.entries.values_mut().filter(|entry| entry.is_waiting(now)));
         waiting.sort_by_key(|entry| (entry.asked_at, entry.pod.is_ready()));
         let mut due = Vec::new();
