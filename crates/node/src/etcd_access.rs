@@ -1,5 +1,6 @@
 //! How this host reaches etcd: as the options say, else as its own member is set up, else as its API server is.
 
+use std::num::ParseIntError;
 use std::path::PathBuf;
 
 use etcd::{Access, Address, Client, EtcdError};
@@ -11,7 +12,7 @@ use crate::overrides::Overrides;
 use crate::settings::Settings;
 
 /// etcd's own, unless `--quota-backend-bytes` says otherwise.
-const DEFAULT_QUOTA: u64 = 2 << 30;
+pub const DEFAULT_QUOTA: u64 = 2 << 30;
 
 pub const ACCESS_OPTIONS: &[OptionSpec] = &[
     OptionSpec::new(
@@ -116,11 +117,11 @@ impl AccessOptions {
 }
 
 impl Settings {
-    /// None if it is switched off, as a negative value does, or is no plain number.
-    pub fn etcd_quota(&self) -> Option<u64> {
-        match self.get("quota-backend-bytes").unwrap_or("0").parse().ok()? {
+    /// None if it is switched off, as a negative value does.
+    pub fn etcd_quota(&self) -> Result<Option<u64>, ParseIntError> {
+        Ok(match self.get("quota-backend-bytes").unwrap_or("0").parse::<i64>()? {
             0 => Some(DEFAULT_QUOTA),
-            bytes => Some(bytes),
-        }
+            bytes => bytes.try_into().ok(),
+        })
     }
 }

@@ -241,7 +241,8 @@ mod tests {
             Settings::read(&pod("etcd", &format!("exec etcd {flag}"), "/a", Path::new("/a"))).etcd_quota()
         };
         let flags = ["", "--quota-backend-bytes=0", "--quota-backend-bytes=4096", "--quota-backend-bytes=-1"];
-        assert_eq!(flags.map(quota), [Some(2 << 30), Some(2 << 30), Some(4096), None]);
+        assert_eq!(flags.map(quota), [Some(2 << 30), Some(2 << 30), Some(4096), None].map(Ok));
+        assert!(quota("--quota-backend-bytes=8Gi").is_err());
     }
 
     #[test]

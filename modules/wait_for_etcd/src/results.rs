@@ -53,7 +53,7 @@ impl MemberResult {
                 .access
                 .quota(&seen.url)
                 .await
-                .or(found.settings.as_ref().and_then(|own| own.etcd_quota())),
+                .or(found.settings.as_ref().and_then(|own| own.etcd_quota().ok()?)),
             None => None,
         };
         let size = status.map(|status| status.db_size);

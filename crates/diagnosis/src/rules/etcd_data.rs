@@ -67,7 +67,7 @@ pub fn judge(evidence: &Evidence) -> Vec<Fault> {
 }
 
 pub fn near_quota(evidence: &Evidence) -> Option<Fault> {
-    let quota = evidence.etcd_member.as_ref()?.settings.etcd_quota()?;
+    let quota = evidence.etcd_member.as_ref()?.settings.etcd_quota().ok()??;
     let endpoint =
         evidence.etcd.iter().find(|it| it.is_local && it.alarms.as_ref().is_some_and(Vec::is_empty))?;
     let size = endpoint.status.as_ref()?.db_size;

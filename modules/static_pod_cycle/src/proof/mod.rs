@@ -8,6 +8,7 @@ use std::time::Duration;
 use etcd::Standing;
 use futures_util::future::join_all;
 use jiff::Timestamp;
+use node::etcd_access::DEFAULT_QUOTA;
 use node::manifest::{ContainerSpec, Manifest};
 use node::probe::{self, Kind, ProbeError, Reply};
 use node::runtime::Container;
@@ -192,11 +193,7 @@ fn age(container: &Container) -> Duration {
     Timestamp::now().duration_since(container.created).try_into().unwrap_or_default()
 }
 
-/// etcd's `--quota-backend-bytes`, where 0 means its default and less means none.
-/// Unlike in `Settings::etcd_quota`, an unreadable value counts as the default, lest it pass for no limit.
+/// An unreadable value counts as the default, lest it pass for no limit.
 fn quota(manifest: &Manifest) -> u64 {
-    const DEFAULT: u64 = 2 << 30;
-    let given =
-        Settings::read(manifest).get("quota-backend-bytes").and_then(|bytes| bytes.parse::<i64>().ok());
-    given.filter(|bytes| *bytes != 0).map_or(DEFAULT, |bytes| bytes.try_into().unwrap_or(u64::MAX))
+    Settings::read(manifest).etcd_quota().unwrap_or(Some(DEFAULT_QUOTA)).unwrap_or(u64::MAX)
 }
