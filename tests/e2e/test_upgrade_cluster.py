@@ -112,8 +112,13 @@ def test_a_failed_kubeadm_is_explained_and_a_rerun_finishes_after_a_kill_in_each
 
     with work.never_fewer_than("web", 2):
         kill_when(cluster, lambda: NEW in master.manifest("api").read_text(), "kubeadm_upgrade", "kubeadm")
-        # As if that had come between kubeadm's two moves.
-        master.manifest("controllers").unlink()
+        scratch = master.path("/etc/kubernetes/tmp")
+        aside = master.manifest("api").rename(scratch / "aside.yaml")
+        assert upgrade(cluster, check=False).failure["cause"] == "pod_not_found"
+        assert not master.manifest("api").exists()
+        # As if the kill had come between kubeadm's two moves.
+        staged = max(scratch.glob("kubeadm-upgraded-manifests*"), key=os.path.getmtime)
+        aside.rename(staged / master.manifest("api").name)
         kill_when(cluster, lambda: NEW in master.manifest("scheduler").read_text(), "kubeadm_upgrade")
         kill_when(cluster, lambda: NEW in os.readlink(master.path("/usr/bin") / "kubelet"), "kubeadm_upgrade")
         kill_when(cluster, lambda: work.cordoned() == ["worker-1"], "node_drain")

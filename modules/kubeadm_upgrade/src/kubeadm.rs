@@ -30,7 +30,7 @@ const ONLY_FOR_APPLY: [&str; 7] = [
     "--allow-release-candidate-upgrades",
 ];
 /// kubeadm's own scratch directory, where even a dry run leaves some.
-const SCRATCH: &str = "/etc/kubernetes/tmp";
+pub const SCRATCH: &str = "/etc/kubernetes/tmp";
 /// A dry run prints every Node several times.
 const MAX_OUTPUT: u64 = 256 << 20;
 

@@ -7,6 +7,7 @@ mod losses;
 mod options;
 mod preparation;
 mod record;
+mod resumption;
 mod site;
 mod spec;
 mod upgrade;
@@ -15,7 +16,6 @@ use std::time::Duration;
 
 use cluster::Version;
 use serde::Serialize;
-use task::atomic::{self, Attributes};
 use task::{Args, Deadline, Failure, Module, Outcome, Run, Spec};
 
 use self::kubeadm::Kubeadm;
@@ -74,7 +74,7 @@ async fn step(options: &Options, run: &Run, results: &mut Results) -> Result<Str
     let (deadline, target) = (Deadline::after(options.timeout), options.target);
     let lock = if run.check_mode() { None } else { Some(task::lock::acquire(LOCK, deadline, run).await?) };
     if options.state == State::Resumed {
-        restore_missing_manifests(run)?;
+        resumption::restore_moved_manifest(&options.overrides, run)?;
     }
     let site = Site::inspect(options, run, deadline)?;
     results.is_under_way = site.record.is_some();
@@ -116,20 +116,4 @@ async fn step(options: &Options, run: &Run, results: &mut Results) -> Result<Str
             Ok(format!("The upgrade to {target} is finished here."))
         }
     }
-}
-
-/// kubeadm moves a manifest away before it moves the new one in, and may have been killed in between.
-fn restore_missing_manifests(run: &Run) -> Result<(), Failure> {
-    let Some(record) = Record::read()?.filter(|record| !record.kubeadm_succeeded) else { return Ok(()) };
-    let parked = node::Host::inspect(&node::Overrides::default()).manifests.parked;
-    let is_parked =
-        |path: &std::path::Path| parked.iter().any(|file| file.path.file_name() == path.file_name());
-    for (path, text) in record.manifests.iter().filter(|(path, _)| !path.exists() && !is_parked(path)) {
-        if !run.check_mode() {
-            atomic::write(path, text.as_bytes(), Attributes::PRIVATE)?;
-        }
-        run.mark_changed();
-        run.warn(format!("{} was missing after an interrupted kubeadm, and is put back.", path.display()));
-    }
-    Ok(())
 }

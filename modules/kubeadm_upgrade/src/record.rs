@@ -39,7 +39,7 @@ pub fn create_directory() -> Result<(), WriteError> {
     atomic::create_private_directories(Path::new(DIRECTORY))
 }
 
-fn path() -> PathBuf {
+pub fn path() -> PathBuf {
     beside("upgrade.json")
 }
 

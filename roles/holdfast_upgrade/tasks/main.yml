@@ -19,6 +19,12 @@
   ansible.builtin.set_fact:
     holdfast_upgrade_is_resumed: "{{ holdfast_upgrade_result.is_under_way }}"
 
+# Without its API server's manifest, a master passed for a worker.
+- name: Inspect a host again whose manifest is back
+  ansible.builtin.include_role:
+    name: holdfast
+  when: holdfast_upgrade_result is changed # noqa: no-handler (the next tasks need it)
+
 - name: Wait for a master that it left in the middle of a change
   wait_for_api:
     kubeconfig: "{{ holdfast_host.paths.kubeconfig }}"
