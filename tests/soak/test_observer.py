@@ -1,10 +1,14 @@
 """The fault campaign can fail: it notices each way of breaking a promise, and a module that lies."""
 
+import shutil
+
 import pytest
 
-from soak import faults, promises, rounds
+from lab import CHECKOUT
+from soak import faults, playbook_jobs, playbook_rounds, promises, rounds
 from soak.observer import Sample
 from soak.plan import Fault, Plan, plan
+from soak.playbook_plan import KINDS, TASKS, PlaybookPlan
 
 
 def test_a_round_depends_on_its_seed_and_number_alone():
@@ -58,3 +62,24 @@ def test_a_module_that_lies_is_caught(new_lab, tmp_path, action):
     report = rounds.play(lab, Plan(lab.kind, "wait", "api", 5, (Fault(action, "etcd", -1, 12),)))
 
     assert report.broken[0].startswith("false success")
+
+
+def test_each_task_that_a_fault_waits_for_is_in_a_role():
+    text = "".join(
+        file.read_text() for file in (*CHECKOUT.glob("roles/*/tasks/*.yml"), *CHECKOUT.glob("playbooks/*.yml"))
+    )
+    for task, _ in (task for tasks in TASKS.values() for task in tasks):
+        words, _, state = task.rpartition(" ")
+        assert task in text or (f"{words} {{{{" in text and state in text), task
+
+
+@pytest.mark.slow
+@pytest.mark.kinds("kubeadm_init")
+@pytest.mark.parametrize("job", KINDS)
+def test_a_playbook_that_does_nothing_is_caught(labs_possible, kind, job):
+    with playbook_rounds.up(PlaybookPlan(kind, job, 1, ())) as lab:
+        prepared = playbook_jobs.prepare([lab], job)
+        assert not all(prepared.claims().values()) and not prepared.harm()
+        if job == "restore_etcd":
+            shutil.rmtree(lab.path(f"{playbook_jobs.ETCD_DATA}/member"))
+            assert prepared.harm()
