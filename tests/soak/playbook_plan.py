@@ -11,7 +11,7 @@ KINDS = {
     "restart_masters": ("kubespray",),
 }
 JOBS = {"upgrade_cluster": 5, "restore_etcd": 4, "restart_masters": 1}
-# Words in the heading of each task that changes something, and roughly how many seconds it takes.
+# Words in the heading of each task that changes or waits, and roughly how many seconds it takes.
 TASKS = {
     "upgrade_cluster": (
         ("state prepared", 5),
