@@ -112,8 +112,8 @@ def test_a_deletion_is_undone_although_the_restore_is_killed(new_lab, tmp_path):
     lab.api("DELETE", f"{CONFIG_MAPS}/before")
 
     def killed_at(task):
-        variables = json.dumps({"holdfast_restore_src": str(snapshot), "holdfast_restore_confirm": True})
-        command = ["ansible-playbook", f"--inventory={lab.inventory()}", f"--extra-vars={variables}", PLAYBOOK]
+        variables = {"holdfast_restore_src": snapshot, "holdfast_restore_confirm": True}
+        command = lab.playbook_command(PLAYBOOK, extra_vars=variables)
         process = lab.popen(*command, env=lab.ansible_env(), start_new_session=True)
         assert any(task in line for line in process.stdout if line.startswith("TASK"))
         os.killpg(process.pid, signal.SIGKILL)

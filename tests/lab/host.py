@@ -216,6 +216,23 @@ class Host:
         inventory.write_text(f"[masters]\n{masters}[nodes]\n{nodes}[etcd]\n{masters}")
         return inventory
 
+    def playbook_command(
+        self,
+        playbook: str | Path,
+        *flags: Word,
+        version: str = "newest",
+        extra_vars: Mapping[str, Any] | None = None,
+        inventory: str | Path | None = None,
+    ) -> list[Word]:
+        """It needs `ansible_env`. The playbook's path is absolute or relative to the checkout."""
+        return [
+            install.ansible(version) / "ansible-playbook",
+            f"--inventory={inventory or self.inventory(version)}",
+            f"--extra-vars={json.dumps(extra_vars or {}, default=os.fspath)}",
+            *flags,
+            install.CHECKOUT / playbook,
+        ]
+
     def playbook(
         self,
         playbook: str | Path,
@@ -226,13 +243,8 @@ class Host:
         env: Env = None,
         check: bool = True,
     ) -> subprocess.CompletedProcess[str]:
-        """Runs a playbook, whose path is absolute or relative to the checkout."""
         return self.run(
-            install.ansible(version) / "ansible-playbook",
-            f"--inventory={inventory or self.inventory(version)}",
-            f"--extra-vars={json.dumps(extra_vars or {}, default=os.fspath)}",
-            *flags,
-            install.CHECKOUT / playbook,
+            *self.playbook_command(playbook, *flags, version=version, extra_vars=extra_vars, inventory=inventory),
             check=check,
             env={**self.ansible_env(version), **(env or {})},
             timeout=PLAYBOOK_PATIENCE,

@@ -1,6 +1,5 @@
 """One round: a playbook under faults on a new cluster, and again until it succeeds."""
 
-import json
 import signal
 import subprocess
 import threading
@@ -8,7 +7,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
-from lab import CHECKOUT, Lab, LabError, Masters, install, upgrades
+from lab import Lab, LabError, Masters, upgrades
 from lab.host import MODULES, Json
 from plays import LAB_VARIABLES, Play
 from soak import faults, playbook_jobs
@@ -63,11 +62,9 @@ def play(cluster: Cluster, plan: PlaybookPlan) -> Report:
 
 def _attempt(cluster: Cluster, name: str, job: PlaybookJob, waiting: list[Strike], report: Report) -> Play:
     """A fault whose task this run does not reach stays `waiting` for the next."""
-    variables = json.dumps({**LAB_VARIABLES, **TIMEOUTS, **job.variables})
-    command = [f"--inventory={cluster.inventory()}", f"--extra-vars={variables}", f"{CHECKOUT}/playbooks/{name}.yml"]
-    process = cluster.popen(
-        install.ansible("newest") / "ansible-playbook", *command, env=cluster.ansible_env(), stderr=subprocess.STDOUT
-    )
+    variables = {**LAB_VARIABLES, **TIMEOUTS, **job.variables}
+    command = cluster.playbook_command(f"playbooks/{name}.yml", extra_vars=variables)
+    process = cluster.popen(*command, env=cluster.ansible_env(), stderr=subprocess.STDOUT)
     lines, ended = [], threading.Event()
 
     def strike(due: Strike) -> None:
@@ -85,7 +82,7 @@ def _attempt(cluster: Cluster, name: str, job: PlaybookJob, waiting: list[Strike
     for done in strikes:
         done.result()
 
-    run = Play(subprocess.CompletedProcess(command, process.wait(), "".join(lines), ""))
+    run = Play(subprocess.CompletedProcess(process.args, process.wait(), "".join(lines), ""))
     report.results.append(_result(run))
     if harm := job.harm():
         report.broken.append(f"made worse: {harm}")
